@@ -1,0 +1,32 @@
+"""Bayesian additive Gaussian process regression."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from addgp.estimators import AddGPClassifier, AddGPRegressor
+    from addgp.model import AddGP
+    from addgp.posterior import ConvergenceWarning, Posterior, load
+
+__version__ = "0.1.0"
+__all__ = ["AddGP", "AddGPClassifier", "AddGPRegressor", "ConvergenceWarning", "Posterior", "load"]
+
+# Imported on first use, so that `addgp --help` does not wait for torch.
+_HOMES = {
+    "AddGP": "model",
+    "AddGPClassifier": "estimators",
+    "AddGPRegressor": "estimators",
+    "ConvergenceWarning": "posterior",
+    "Posterior": "posterior",
+    "load": "posterior",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'addgp' has no attribute {name!r}")
+    return getattr(import_module(f"addgp.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
