@@ -1,0 +1,133 @@
+"""The covariance of a component: the formula, its GPyTorch kernel and its spectrum."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import gpytorch
+import numpy as np
+import torch
+from torch import Tensor
+
+from addgp.state import Component
+
+GAP_DISTANCE = 0.3
+# Correlations below exp(-60) change nothing, and their products would be subnormal numbers, which are slow.
+LOWEST_EXPONENT = -60.0
+
+
+class Axis(NamedTuple):
+    """How distance is measured along one predictor.
+
+    Two different levels of a category are 1 apart. A missing number sits at `gap`, the column's mean,
+    and GAP_DISTANCE away from the line of observed values.
+    """
+
+    levels: int = 0
+    gap: float | None = None
+
+
+NUMERIC = Axis()
+
+
+def covariance(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, L: float, axes: Sequence[Axis]) -> Tensor:
+    """L² exp(−Σ_j A_j² d_j²) between rows (…, n, d) and (…, m, d). Differentiable in the rows and in A."""
+    exponent = _exponent(left, right, A, axes).clamp_(min=LOWEST_EXPONENT)
+    if L != 1.0:
+        exponent.add_(2 * math.log(L))
+    return exponent.exp_()
+
+
+def _exponent(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, axes: Sequence[Axis]) -> Tensor:
+    if len(axes) == 1 and axes[0] == NUMERIC:
+        return (left - right.mT).square_().mul_(-(A[0] ** 2))
+    scales = torch.as_tensor(A, dtype=left.dtype, device=left.device)
+    u, v = _coordinates(left, scales, axes), _coordinates(right, scales, axes)
+    # One product gives 2u·v − |u|² − |v|², whatever the number of columns.
+    u_norm, v_norm = u.square().sum(-1, keepdim=True), v.square().sum(-1, keepdim=True)
+    u = torch.cat([2 * u, -u_norm, torch.ones_like(u_norm)], -1)
+    exponent = u @ torch.cat([v, torch.ones_like(v_norm), -v_norm], -1).mT
+    for k, axis in enumerate(axes):
+        if axis.levels:
+            exponent.sub_((left[..., k, None] != right[..., None, :, k]) * scales[k] ** 2)
+    return exponent
+
+
+def _coordinates(rows: Tensor, scales: Tensor, axes: Sequence[Axis]) -> Tensor:
+    """Scaled Euclidean coordinates of the numeric columns, centred to keep their squares small."""
+    if all(axis == NUMERIC for axis in axes):
+        return (rows - 0.5) * scales
+    coordinates = [rows[..., :0]]
+    for k, axis in enumerate(axes):
+        if not axis.levels:
+            values = rows[..., k, None]
+            if axis.gap is not None:
+                coordinates.append(values.isnan() * (GAP_DISTANCE * scales[k, None]))
+                values = values.nan_to_num(axis.gap)
+            coordinates.append((values - 0.5) * scales[k])
+    return torch.cat(coordinates, -1)
+
+
+class ComponentKernel(gpytorch.kernels.Kernel):
+    """k(x, x') = L² exp(−Σ_{j∈B} A_j² (x_j − x'_j)²), on rows of the unit cube."""
+
+    def __init__(self, component: Component, axes: Sequence[Axis] | None = None) -> None:
+        super().__init__(active_dims=component.B)
+        self.axes = tuple(axes or [NUMERIC] * len(component.B))
+        self.log_A = torch.nn.Parameter(torch.tensor(component.A, dtype=torch.float64).log())
+        self.log_L = torch.nn.Parameter(torch.tensor(math.log(component.L), dtype=torch.float64))
+
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
+        if diag:
+            correlation = covariance(x1.unsqueeze(-2), x2.unsqueeze(-2), self.log_A.exp(), 1.0, self.axes)[..., 0, 0]
+        else:
+            correlation = covariance(x1, x2, self.log_A.exp(), 1.0, self.axes)
+        return correlation * (2 * self.log_L).exp()
+
+
+@dataclass(frozen=True)
+class Waves:
+    """A prior draw of a component as a sum of waves: Σ_t amplitude_t · cos(shift_t + Σ_k phase_k,t(x_k)).
+
+    Its covariance over seeds is exactly the kernel's. Half of the frequencies come from wider laws and are
+    weighted down, because the posterior's uncertainty lies in high frequencies that plain draws rarely hit.
+    """
+
+    axes: tuple[Axis, ...]
+    frequencies: list[np.ndarray]
+    amplitudes: np.ndarray
+    shifts: np.ndarray
+
+    @classmethod
+    def draw(cls, component: Component, axes: tuple[Axis, ...], seed: int, count: int = 128) -> "Waves":
+        # Saved models hold only the seed, and RandomState is the generator whose stream NumPy keeps fixed.
+        rng = np.random.RandomState(np.random.PCG64(seed))
+        sizes = [axis.levels + 1 if axis.levels else 1 + (axis.gap is not None) for axis in axes]
+        dimension = sum(sizes)
+        widths = 1 + np.array([0, 0, 1, 2]) / math.sqrt(dimension)
+        normal = rng.standard_normal((dimension, count)) * np.tile(widths, count // 4)
+        log_ratios = np.outer((1 - widths**-2) / 2, np.square(normal).sum(0)) - dimension * np.log(widths)[:, None]
+        weights = 1 / np.exp(log_ratios).mean(0)
+        amplitudes = component.L * rng.rayleigh(size=count) * np.sqrt(weights / count)
+        blocks = np.split(normal, np.cumsum(sizes[:-1])) if len(sizes) > 1 else [normal]
+        frequencies = [
+            block * (a if axis.levels else math.sqrt(2) * a)
+            for block, a, axis in zip(blocks, component.A, axes, strict=True)
+        ]
+        return cls(axes, frequencies, amplitudes, rng.uniform(0, 2 * math.pi, count))
+
+    def phase(self, k: int, values: Tensor) -> Tensor:
+        """The phase that the k-th column of B contributes: values × waves."""
+        axis, frequency = self.axes[k], torch.as_tensor(self.frequencies[k], device=values.device)
+        if axis.levels:
+            return frequency[values.long()]  # an unseen level, −1, takes the spare last row
+        if axis.gap is None:
+            return torch.outer(values, frequency[0])
+        return torch.stack([values.nan_to_num(axis.gap), values.isnan().double() * GAP_DISTANCE], 1) @ frequency
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        angle = self.phase(0, rows[:, 0]).add_(torch.as_tensor(self.shifts, device=rows.device))
+        for k in range(1, len(self.axes)):
+            angle.add_(self.phase(k, rows[:, k]))
+        return angle.cos_() @ torch.as_tensor(self.amplitudes, device=rows.device)

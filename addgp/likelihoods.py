@@ -1,0 +1,199 @@
+"""Laws of y given the linear predictor η. Each is Gaussian given a pseudo-response and a precision per row."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from polyagamma import random_polyagamma
+from scipy import special
+
+from addgp.prior import LOG_ROOT_TWO_PI
+
+Values = np.ndarray | float
+
+
+class Noise(NamedTuple):
+    """σ, and the likelihood's other parameter: degrees of freedom, or the negative binomial's size."""
+
+    sigma: float
+    shape: float
+
+
+@dataclass(frozen=True)
+class Working:
+    """The Gaussian problem that the engines see: target_i ~ N(f_i, σ² / precision_i)."""
+
+    target: np.ndarray
+    precision: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Observations:
+    y: np.ndarray
+    offset: np.ndarray
+    weights: np.ndarray | None
+
+    def subset(self, rows: np.ndarray) -> "Observations":
+        return Observations(self.y[rows], self.offset[rows], None if self.weights is None else self.weights[rows])
+
+    def row_sigma(self, sigma: Values) -> Values:
+        return sigma if self.weights is None else sigma / np.sqrt(self.weights)
+
+
+def slice_draw(
+    log_density: Callable[[float], float], value: float, limits: tuple[float, float], rng: np.random.Generator
+) -> float:
+    """One slice-sampling update of a positive parameter whose logarithm is uniform on `limits`."""
+    if limits[0] == limits[1]:
+        return limits[0]
+    level = log_density(value) - rng.standard_exponential()
+    low, here, high = math.log(limits[0]), math.log(value), math.log(limits[1])
+    while high - low > 1e-12:
+        trial = rng.uniform(low, high)
+        if log_density(math.exp(trial)) > level:
+            return math.exp(trial)
+        low, high = (trial, high) if trial < here else (low, trial)
+    return value
+
+
+class Likelihood:
+    """The Gaussian likelihood, and the interface that the others override."""
+
+    has_sigma = True
+    has_latents = False
+    shape_name: str | None = None
+    shape_range = (1.0, 1.0)
+
+    def log_density(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        return -0.5 * np.square((y - eta) / sigma) - np.log(sigma) - LOG_ROOT_TWO_PI
+
+    def cdf(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        return special.ndtr((y - eta) / sigma)
+
+    def sample(self, eta: np.ndarray, sigma: Values, shape: Values, rng: np.random.Generator) -> np.ndarray:
+        return rng.normal(eta, sigma)
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        """E[y | η]: the inverse link."""
+        return eta
+
+    def baseline(self, data: Observations) -> float:
+        """The constant that centres η."""
+        return float(np.mean(data.y - data.offset))
+
+    def update_noise(
+        self, data: Observations, f: np.ndarray, noise: Noise, limits: tuple[float, float], rng: np.random.Generator
+    ) -> Noise:
+        """Redraw σ (within `limits`) and the shape given f, with the latent precisions integrated out."""
+        squares = float(np.square((data.y - data.offset - f) / data.row_sigma(1.0)).sum())
+        sigma = slice_draw(lambda s: -len(f) * math.log(s) - squares / (2 * s * s), noise.sigma, limits, rng)
+        return Noise(sigma, noise.shape)
+
+    def augment(self, data: Observations, f: np.ndarray, noise: Noise, rng: np.random.Generator) -> Working:
+        """Draw the latent precisions given f."""
+        return Working(data.y - data.offset, data.weights)
+
+
+class Augmented(Likelihood):
+    """A likelihood that is Gaussian only given latent precisions."""
+
+    has_latents = True
+
+    def update_noise(
+        self, data: Observations, f: np.ndarray, noise: Noise, limits: tuple[float, float], rng: np.random.Generator
+    ) -> Noise:
+        eta = f + data.offset
+
+        def total(sigma: float, shape: float) -> float:
+            return float(self.log_density(data.y, eta, data.row_sigma(sigma), shape).sum())
+
+        sigma = slice_draw(lambda s: total(s, noise.shape), noise.sigma, limits, rng)
+        return Noise(sigma, slice_draw(lambda s: total(sigma, s), noise.shape, self.shape_range, rng))
+
+
+class Student(Augmented):
+    shape_name = "df"
+    shape_range = (2.0, 100.0)
+
+    def log_density(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        constant = -special.betaln(0.5, shape / 2) - 0.5 * np.log(shape) - np.log(sigma)
+        return constant - (shape + 1) / 2 * np.log1p(np.square((y - eta) / sigma) / shape)
+
+    def cdf(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        return special.stdtr(shape, (y - eta) / sigma)
+
+    def sample(self, eta: np.ndarray, sigma: Values, shape: Values, rng: np.random.Generator) -> np.ndarray:
+        return eta + sigma * rng.standard_t(shape, eta.shape)
+
+    def augment(self, data: Observations, f: np.ndarray, noise: Noise, rng: np.random.Generator) -> Working:
+        target = data.y - data.offset
+        squares = np.square((target - f) / data.row_sigma(noise.sigma))
+        precision = rng.gamma((noise.shape + 1) / 2, 2 / (noise.shape + squares))
+        return Working(target, precision if data.weights is None else precision * data.weights)
+
+
+class Bernoulli(Augmented):
+    has_sigma = False
+
+    def log_density(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        return special.log_expit((2 * y - 1) * eta)
+
+    def cdf(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        return np.where(y >= 1, 1.0, np.where(y >= 0, special.expit(-eta), 0.0))
+
+    def sample(self, eta: np.ndarray, sigma: Values, shape: Values, rng: np.random.Generator) -> np.ndarray:
+        return (rng.logistic(size=eta.shape) < eta).astype(float)
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        return special.expit(eta)
+
+    def baseline(self, data: Observations) -> float:
+        return float(special.logit(data.y.mean()) - data.offset.mean())
+
+    def augment(self, data: Observations, f: np.ndarray, noise: Noise, rng: np.random.Generator) -> Working:
+        precision = polya_gamma(np.ones_like(f), f + data.offset, rng)
+        return Working((data.y - 0.5) / precision - data.offset, precision)
+
+
+class NegativeBinomial(Augmented):
+    """Mean exp(η), variance mean + mean² / size."""
+
+    has_sigma = False
+    shape_name = "size"
+    shape_range = (0.05, 200.0)
+
+    def log_density(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        odds = eta - np.log(shape)
+        constant = special.gammaln(y + shape) - special.gammaln(shape) - special.gammaln(y + 1)
+        return constant + y * odds - (y + shape) * np.logaddexp(0, odds)
+
+    def cdf(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
+        return np.where(y >= 0, special.betainc(shape, np.floor(np.abs(y)) + 1, special.expit(np.log(shape) - eta)), 0)
+
+    def sample(self, eta: np.ndarray, sigma: Values, shape: Values, rng: np.random.Generator) -> np.ndarray:
+        return rng.poisson(rng.gamma(shape, self.mean(eta) / shape).clip(max=1e18)).astype(float)
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        return np.exp(eta)
+
+    def baseline(self, data: Observations) -> float:
+        return float(math.log(data.y.sum()) - special.logsumexp(data.offset))
+
+    def augment(self, data: Observations, f: np.ndarray, noise: Noise, rng: np.random.Generator) -> Working:
+        shift = data.offset - math.log(noise.shape)
+        precision = polya_gamma(data.y + noise.shape, f + shift, rng).clip(1e-12)
+        return Working((data.y - noise.shape) / (2 * precision) - shift, precision)
+
+
+def polya_gamma(count: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return random_polyagamma(count, odds, random_state=rng)
+
+
+LIKELIHOODS: dict[str, Likelihood] = {
+    "gaussian": Likelihood(),
+    "student": Student(),
+    "bernoulli": Bernoulli(),
+    "negative_binomial": NegativeBinomial(),
+}
