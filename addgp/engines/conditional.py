@@ -1,0 +1,136 @@
+"""The Gaussian law of f given a state and the data."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from addgp.engines.bases import Coefficients, Function, Part, SectionBasis, TensorBasis
+from addgp.engines.engine import Engine, dense_sum
+from addgp.kernels import Waves
+from addgp.state import Linear
+
+PRIOR_DRAW_JITTER = 1e-11
+
+
+class Conditional:
+    """Means and draws of f at the engine's current state.
+
+    Low-rank weights are drawn first. The dense terms then follow by correcting a prior draw towards what
+    those weights leave of the target (Matheron's rule).
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.fit, self.rows = engine, engine.fit, engine.rows
+        self.features = self.fit.raw[0][1:]
+
+    @cached_property
+    def mean_weights(self) -> Tensor:
+        return self._weights(self.fit.projected)
+
+    @cached_property
+    def scaled_residual(self) -> Tensor:
+        """Cov(y)⁻¹ y: the residual of the posterior mean, divided by each row's noise variance."""
+        return self._noise_solve(self.engine.target - self.mean_weights @ self.features)
+
+    def draw_fitted(self, rng: np.random.Generator) -> np.ndarray:
+        """An exact draw of f at the training rows."""
+        fitted = self._draw_weights(rng) @ self.features
+        if self.fit.dense:
+            prior = dense_sum(self.fit.dense)
+            prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()))
+            fitted, _ = self._correct(fitted + torch.linalg.cholesky(prior) @ self._normal(self.rows.n, rng), rng)
+        return fitted.cpu().numpy()
+
+    def draw_function(self, rng: np.random.Generator) -> tuple[Function, np.ndarray]:
+        """A draw of f that can be evaluated anywhere, and its values at the training rows."""
+        weights = self._draw_weights(rng)
+        seeds = dict(
+            zip(self.fit.state.terms, rng.integers(2**62, size=len(self.fit.state.terms)).tolist(), strict=True)
+        )
+        parts, linear = self._low_rank_terms(weights, seeds)
+        fitted = weights @ self.features
+        if self.fit.dense:
+            fitted = self._add_dense_terms(fitted, parts, linear, seeds, rng)
+        return Function(tuple(parts), linear), fitted.cpu().numpy()
+
+    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of f at each training row, given the other rows."""
+        fit = self.fit
+        noise = self.engine.noise_variances(fit.noise_sd)
+        white = torch.linalg.solve_triangular(fit.factor, fit.white[0][1:], upper=False)
+        if fit.dense_factor is None:
+            precision = (1 - white.square_().sum(0)) / noise
+        else:
+            spread = torch.linalg.solve_triangular(fit.dense_factor.T, white.T, upper=True)
+            precision = torch.cholesky_inverse(fit.dense_factor).diagonal() - spread.square_().sum(1)
+        mean = self.engine.target - self.scaled_residual / precision
+        variance = (1 / precision - self.engine.noise_variances(fit.state.sigma)).clamp_(min=0)
+        return mean.cpu().numpy(), variance.cpu().numpy()
+
+    def _low_rank_terms(self, weights: Tensor, seeds: dict) -> tuple[list[Part], dict[int, Coefficients]]:
+        means, draws = self.mean_weights.cpu().numpy(), weights.cpu().numpy()
+        parts, linear, start = [], {}, 0
+        for block in self.fit.blocks:
+            term, span = block.term, slice(start, start + block.size)
+            start = span.stop
+            if isinstance(term, Linear):
+                linear[term.kind] = Coefficients(means[span] * term.L, draws[span] * term.L)
+            elif isinstance(block.basis, TensorBasis):
+                parts.append(Part(block.basis, means[span], draws[span], seeds[term]))
+            else:
+                assert block.basis is not None and block.factor is not None
+                waves = Waves.draw(term, block.basis.axes, seeds[term])
+                at_centres = waves(block.basis.points(self.rows.take(term.B)))[:, None]
+                held = torch.linalg.solve_triangular(block.factor, at_centres, upper=False)[:, 0]
+                both = torch.stack([self.mean_weights[span], weights[span] - held], 1)
+                mean, draw = torch.linalg.solve_triangular(block.factor.T, both, upper=True).T.cpu().numpy().copy()
+                parts.append(Part(block.basis, mean, draw, seeds[term]))
+        return parts, linear
+
+    def _add_dense_terms(
+        self, fitted: Tensor, parts: list[Part], linear: dict[int, Coefficients], seeds: dict, rng: np.random.Generator
+    ) -> Tensor:
+        prior_coefficients = {}
+        for term in self.fit.dense:
+            if isinstance(term, Linear):
+                prior_coefficients[term] = term.L * self._normal(len(self.rows.linear(term.kind)), rng)
+                fitted = fitted + prior_coefficients[term] @ self.rows.linear(term.kind)
+            else:
+                fitted = fitted + Waves.draw(term, self.rows.space.axes(term.B), seeds[term])(self.rows.take(term.B))
+        fitted, correction = self._correct(fitted, rng)
+        mean, draw = self.scaled_residual.cpu().numpy(), correction.cpu().numpy()
+        for term in self.fit.dense:
+            if isinstance(term, Linear):
+                design = self.rows.linear(term.kind)
+                drawn = prior_coefficients[term] + term.L**2 * (design @ correction)
+                expected = term.L**2 * (design @ self.scaled_residual)
+                linear[term.kind] = Coefficients(expected.cpu().numpy(), drawn.cpu().numpy())
+            else:
+                parts.append(Part(SectionBasis(term, self.rows.space.axes(term.B)), mean, draw, seeds[term]))
+        return fitted
+
+    def _correct(self, fitted: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Condition a prior draw of the dense terms. Returns f at the training rows, and the sections' weights."""
+        variances = self.engine.noise_variances(self.fit.state.sigma)
+        noisy = self.engine.target - self._normal(self.rows.n, rng) * variances**0.5
+        correction = self._noise_solve(noisy - fitted)
+        return noisy - variances * correction, correction
+
+    def _noise_solve(self, values: Tensor) -> Tensor:
+        """D⁻¹ values."""
+        factor = self.fit.dense_factor
+        if factor is None:
+            return values / self.engine.noise_variances(self.fit.noise_sd)
+        half = torch.linalg.solve_triangular(factor, values[:, None], upper=False)
+        return torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
+
+    def _draw_weights(self, rng: np.random.Generator) -> Tensor:
+        return self._weights(self.fit.projected + self.fit.scale * self._normal(len(self.features), rng)[:, None])
+
+    def _weights(self, projected: Tensor) -> Tensor:
+        return torch.linalg.solve_triangular(self.fit.factor.T, projected, upper=True)[:, 0]
+
+    def _normal(self, size: int, rng: np.random.Generator) -> Tensor:
+        return torch.as_tensor(rng.standard_normal(size), device=self.rows.device)

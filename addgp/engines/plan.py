@@ -1,0 +1,57 @@
+"""Which terms are computed densely and which in low rank, and whether the job fits in memory."""
+
+from dataclasses import dataclass
+
+import psutil
+
+ENGINES = ("auto", "dense", "lowrank")
+ALWAYS_DENSE_ROWS = 150
+MOST_DENSE_ROWS = 2500
+MOST_FEATURES = 1000
+FEATURE_CELLS = 1.2e8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A term with at most `cap` features is low-rank. A larger one is dense, or else uses `cap` inducing rows."""
+
+    cap: int
+    dense: bool
+
+    @classmethod
+    def choose(cls, engine: str, n: int) -> "Plan":
+        if engine == "dense" or (engine == "auto" and n <= ALWAYS_DENSE_ROWS):
+            return cls(0, True)
+        if n <= MOST_DENSE_ROWS:
+            return cls(MOST_FEATURES if engine == "lowrank" else n // 4, True)
+        return cls(max(50, min(MOST_FEATURES, n // 4, int(FEATURE_CELLS / n))), False)
+
+
+def check_memory(engine: str, n: int, p: int, linear_features: int, workers: int) -> None:
+    """Refuse a job whose smallest working set exceeds the memory that this process may use."""
+    plan = Plan.choose(engine, n)
+    table = 3.5 * 8 * n * p
+    algebra = 8 * (6 * n * n if plan.dense else 2 * n * (60 + linear_features) + 4 * linear_features**2)
+    needed, limit = workers * (table + algebra), _memory_limit()
+    if needed <= limit:
+        return
+    if table > algebra:
+        remedy = "Use fewer rows, predictors or jobs."
+    elif plan.dense:
+        remedy = 'Use engine="auto", which needs no n × n matrix, or fewer rows.'
+    else:
+        remedy = "Use fewer rows or jobs, or fewer levels in `groups` and `always`."
+    raise ValueError(
+        f"Fitting these {n:,} rows with engine={engine!r} needs about {needed / 1e9:,.1f} GB of "
+        f"memory, and {limit / 1e9:,.1f} GB is available. {remedy}"
+    )
+
+
+def _memory_limit() -> float:
+    available = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        ceiling, _ = process.rlimit(psutil.RLIMIT_AS)
+        if ceiling != psutil.RLIM_INFINITY:
+            return min(available, max(0, ceiling - process.memory_info().vms))
+    return available

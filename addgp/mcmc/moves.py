@@ -1,0 +1,210 @@
+"""The reversible-jump moves. Each is its own reverse, or picks one of two opposite directions by a fair coin.
+
+A move returns the terms that leave, those that enter, and log q(back) − log q(forth), as densities of the
+logarithms of the scales. New scales are drawn from a density, never mapped, so no ratio has a Jacobian.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from addgp.mcmc.proposals import Guess, Lookalikes, ScaleProposal, SetProposal
+from addgp.prior import Prior
+from addgp.state import FIRST_GROUP, SLOPES, ColumnSet, Component, Linear, State, Term
+
+# In a split, each column goes to the first part, the second, or both.
+ONE_SIDE, BOTH_SIDES = 0.42, 0.16
+Option = TypeVar("Option")
+
+
+class Proposal(NamedTuple):
+    leaving: tuple[Term, ...]
+    entering: tuple[Term, ...]
+    log_ratio: float
+    sigma: float | None = None
+
+
+@dataclass(frozen=True)
+class Kit:
+    """What the moves draw from."""
+
+    prior: Prior
+    sets: SetProposal
+    scales: ScaleProposal
+    lookalikes: Lookalikes
+    n: int
+
+
+Move = Callable[[State, Kit, np.random.Generator], Proposal | None]
+
+
+def birth_or_death(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    K = len(state.components)
+    if rng.random() < 0.5:
+        B = kit.sets.draw_set(rng)
+        return None if B is None else _replace((), [B], -math.log(K + 1) - kit.sets.log_set(B), kit, rng)
+    if not K:
+        return None
+    old = _pick(state.components, rng)
+    return _replace((old,), [], kit.sets.log_set(old.B) + math.log(K), kit, rng)
+
+
+def add_or_drop(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """The choice of component, 1/K each way, cancels."""
+    if not state.components:
+        return None
+    old = _pick(state.components, rng)
+    if rng.random() < 0.5:
+        j = kit.sets.draw_partner(old.B, rng)
+        if j in old.B:
+            return None
+        log_ratio = -math.log(len(old.B) + 1) - kit.sets.log_partner(old.B, j)
+        return _replace((old,), [tuple(sorted((*old.B, j)))], log_ratio, kit, rng)
+    j = _pick(old.B, rng)
+    rest = tuple(i for i in old.B if i != j)
+    return _replace((old,), [rest], kit.sets.log_partner(rest, j) + math.log(len(old.B)), kit, rng)
+
+
+def swap(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """Exchange one column for a lookalike, or for a partner of the others. It keeps its scale."""
+    if not state.components:
+        return None
+    old = _pick(state.components, rng)
+    j = _pick(old.B, rng)
+    rest = tuple(i for i in old.B if i != j)
+    if rng.random() < 0.3:
+        new = kit.sets.draw_partner(rest, rng)
+        log_ratio = kit.sets.log_partner(rest, j) - kit.sets.log_partner(rest, new)
+    elif kit.lookalikes[j]:
+        new = kit.lookalikes[j].draw(rng)
+        log_ratio = _log(kit.lookalikes[new].probability(j) / kit.lookalikes[j].probability(new))
+    else:
+        return None
+    if new in old.B:
+        return None
+    B, A = zip(*sorted((new if i == j else i, a) for i, a in zip(old.B, old.A, strict=True)), strict=True)
+    return Proposal((old,), (Component(B, A, old.L),), log_ratio)
+
+
+def split_or_merge(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """Both directions treat the two parts as an ordered pair, so the factors of two cancel."""
+    K = len(state.components)
+    if rng.random() < 0.5:
+        if not K:
+            return None
+        old = _pick(state.components, rng)
+        sides = list(zip(old.B, rng.random(len(old.B)).tolist(), strict=True))
+        parts = [tuple(j for j, u in sides if u > ONE_SIDE), tuple(j for j, u in sides if u < 1 - ONE_SIDE)]
+        return _replace((old,), parts, -math.log(K + 1) - _log_sides(*parts), kit, rng)
+    if K < 2:
+        return None
+    first = _pick(state.components, rng)
+    second = _pick(tuple(c for c in state.components if c is not first), rng)
+    union = tuple(sorted({*first.B, *second.B}))
+    return _replace((first, second), [union], math.log(K) + _log_sides(first.B, second.B), kit, rng)
+
+
+def transfer(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """Hand one column from one component to another, without passing through a split and a merge."""
+    if len(state.components) < 2:
+        return None
+    giver = _pick(state.components, rng)
+    taker = _pick(tuple(c for c in state.components if c is not giver), rng)
+    j = _pick(giver.B, rng)
+    sets = [tuple(i for i in giver.B if i != j), tuple(sorted((*taker.B, j)))]
+    if j in taker.B or not all(map(kit.prior.allows, sets)):
+        return None
+    pairs = [(old, kit.scales.draw(B, (old,), rng)) for old, B in zip((giver, taker), sets, strict=True)]
+    log_ratio = sum(kit.scales.log_density(old, (new,)) - kit.scales.log_density(new, (old,)) for old, new in pairs)
+    return Proposal((giver, taker), tuple(new for _, new in pairs), log_ratio + math.log(len(giver.B) / len(sets[1])))
+
+
+def update_scales(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """A fresh draw from the guide's memory of this B, or a symmetric step of a random length."""
+    if not state.components:
+        return None
+    old = _pick(state.components, rng)
+    coordinates = kit.prior.coordinates(old)
+    size = len(coordinates)
+    guess = kit.scales.remembered(old.B)
+    if guess is not None and rng.random() < 0.8 / size:
+        new = guess.draw(rng)
+        log_ratio = guess.log_density(coordinates) - guess.log_density(new)
+        return Proposal((old,), (kit.prior.component(old.B, new),), log_ratio)
+    normals = rng.standard_normal(size)
+    if size > 2 and rng.random() < 0.5:
+        normals[np.arange(size) != rng.integers(size)] = 0
+    else:
+        normals /= math.sqrt(size)
+    steps = (guess or Guess(coordinates, [0.4] * size)).steps((normals * 0.8 * 5 ** rng.random()).tolist())
+    new = [value + step for value, step in zip(coordinates, steps, strict=True)]
+    return Proposal((old,), (kit.prior.component(old.B, new),), 0.0)
+
+
+def update_sigma(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    low, high = kit.prior.settings.sigma_range
+    sigma = state.sigma * math.exp(rng.standard_normal() * 1.5 * 4 ** rng.random() / math.sqrt(kit.n))
+    return Proposal((), (), 0.0, sigma) if low <= sigma <= high else None
+
+
+def switch_slopes(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """Turn the linear term off, or on with an amplitude from its prior."""
+    for old in state.linear:
+        if old.kind == SLOPES:
+            return Proposal((old,), (), kit.prior.log_term(old))
+    new = kit.prior.draw_slopes(rng)
+    return Proposal((), (new,), -kit.prior.log_term(new))
+
+
+def update_amplitude(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """A symmetric step in log L of the linear term or of a group's intercepts."""
+    free = tuple(term for term in state.linear if term.kind == SLOPES or term.kind >= FIRST_GROUP)
+    if not free:
+        return None
+    old = _pick(free, rng)
+    return Proposal(
+        (old,), (Linear(old.kind, old.L * math.exp(rng.standard_normal() * 0.15 * 8 ** rng.random())),), 0.0
+    )
+
+
+def _replace(
+    leaving: tuple[Component, ...], sets: list[ColumnSet], log_ratio: float, kit: Kit, rng: np.random.Generator
+) -> Proposal | None:
+    """Give scales to new components on `sets`. `log_ratio` covers the choice of sets; the scales' part is added here."""
+    if not all(map(kit.prior.allows, sets)):
+        return None
+    entering = tuple([kit.scales.draw(B, leaving, rng) for B in sets])
+    log_ratio += sum([kit.scales.log_density(old, entering) for old in leaving])
+    log_ratio -= sum([kit.scales.log_density(new, leaving) for new in entering])
+    return Proposal(leaving, entering, log_ratio)
+
+
+def _log_sides(first: ColumnSet, second: ColumnSet) -> float:
+    shared = len(set(first) & set(second))
+    return shared * math.log(BOTH_SIDES) + (len(first) + len(second) - 2 * shared) * math.log(ONE_SIDE)
+
+
+def _log(value: float) -> float:
+    return math.log(value) if value > 0 else -math.inf
+
+
+def _pick(options: tuple[Option, ...], rng: np.random.Generator) -> Option:
+    return options[int(rng.random() * len(options))]
+
+
+def move_weights(prior: Prior) -> dict[Move, float]:
+    """How often each move is tried."""
+    weights: dict[Move, float] = {update_scales: 0.3}
+    if prior.structure is None:
+        weights |= {birth_or_death: 0.2, add_or_drop: 0.16, swap: 0.08, split_or_merge: 0.25, transfer: 0.08}
+    low, high = prior.settings.sigma_range
+    if low < high:
+        weights[update_sigma] = 0.03
+    if prior.has_slopes:
+        weights[switch_slopes] = 0.02
+    if prior.has_slopes or prior.group_count:
+        weights[update_amplitude] = 0.04 + 0.1 * prior.group_count
+    return weights

@@ -1,0 +1,195 @@
+"""Distributions over columns, sets and scales that the moves draw from. None depends on the chain's state."""
+
+import math
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Hashable
+from itertools import accumulate
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from addgp.mcmc.guide import Guide
+from addgp.prior import Prior, log_normal
+from addgp.screening import Screen
+from addgp.state import ColumnSet, Component
+
+Key = TypeVar("Key", bound=Hashable)
+LEAST_CORRELATION = 0.4
+
+
+class Weighted(Generic[Key]):
+    """A distribution over a few keys."""
+
+    def __init__(self, weights: dict[Key, float]) -> None:
+        self.weights, self.keys = weights, list(weights)
+        self.cumulative = list(accumulate(weights.values()))
+
+    def __bool__(self) -> bool:
+        return bool(self.keys)
+
+    def draw(self, rng: np.random.Generator) -> Key:
+        return self.keys[bisect(self.cumulative, rng.random() * self.cumulative[-1], hi=len(self.keys) - 1)]
+
+    def probability(self, key: Key) -> float:
+        return self.weights[key] / self.cumulative[-1] if key in self.weights else 0.0
+
+
+class SetProposal:
+    """The guide's shortlist, mixed with uniform draws so that every set can be reached."""
+
+    def __init__(self, prior: Prior, guide: Guide) -> None:
+        self.p = prior.p
+        self.listed = Weighted(guide.sets)
+        self.listed_share = 0.65 if self.listed else 0.0
+        columns: dict[int, float] = defaultdict(float)
+        self._extensions: dict[ColumnSet, dict[int, float]] = defaultdict(dict)
+        for B, weight in guide.sets.items():
+            for k, j in enumerate(B):
+                columns[j] = max(columns[j], weight / len(B))
+                self._extensions[B[:k] + B[k + 1 :]][j] = weight
+        self.columns = Weighted(columns)
+        self.sizes = Weighted({d: max(0.45**d, 0.02) for d in range(1, len(prior.size_probabilities) + 1)})
+
+    def draw_column(self, rng: np.random.Generator) -> int:
+        return self.columns.draw(rng) if rng.random() < self.listed_share else int(rng.random() * self.p)
+
+    def column_probability(self, j: int) -> float:
+        return self.listed_share * self.columns.probability(j) + (1 - self.listed_share) / self.p
+
+    def draw_set(self, rng: np.random.Generator) -> ColumnSet | None:
+        """A set, or None if a column came up twice."""
+        if rng.random() < self.listed_share:
+            return self.listed.draw(rng)
+        size = self.sizes.draw(rng)
+        columns = {self.draw_column(rng) for _ in range(size)}
+        return tuple(sorted(columns)) if len(columns) == size else None
+
+    def log_set(self, B: ColumnSet) -> float:
+        built = self.sizes.probability(len(B)) * math.factorial(len(B)) * math.prod(map(self.column_probability, B))
+        return math.log(self.listed_share * self.listed.probability(B) + (1 - self.listed_share) * built)
+
+    def draw_partner(self, B: ColumnSet, rng: np.random.Generator) -> int:
+        """A column to join B. It may be in B already."""
+        if B in self._extensions and rng.random() < 0.5:
+            return Weighted(self._extensions[B]).draw(rng)
+        return self.draw_column(rng)
+
+    def log_partner(self, B: ColumnSet, j: int) -> float:
+        if B not in self._extensions:
+            return math.log(self.column_probability(j))
+        listed = self._extensions[B]
+        return math.log((listed.get(j, 0.0) / sum(listed.values()) + self.column_probability(j)) / 2)
+
+
+class Lookalikes:
+    """For each column, the columns that correlate with it, weighted by how closely."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._known: dict[int, Weighted[int]] = {}
+
+    def __getitem__(self, j: int) -> Weighted[int]:
+        if j not in self._known:
+            r = self._screen.correlations(j).abs().clamp_(max=1).cpu().numpy()
+            r[j] = 0
+            close = np.flatnonzero(r > LEAST_CORRELATION)
+            self._known[j] = Weighted(dict(zip(close.tolist(), (1 / (1.001 - r[close])).tolist(), strict=True)))
+        return self._known[j]
+
+
+class Guess(NamedTuple):
+    """A normal law for a component's coordinates. log L leans on the log A's: smoother functions need more of it."""
+
+    means: list[float]
+    sds: list[float]
+    lean: float = 0.0
+
+    def draw(self, rng: np.random.Generator) -> list[float]:
+        steps = self.steps(rng.standard_normal(len(self.sds)).tolist())
+        return [mean + step for mean, step in zip(self.means, steps, strict=True)]
+
+    def steps(self, normals: list[float]) -> list[float]:
+        steps = [sd * normal for sd, normal in zip(self.sds, normals, strict=True)]
+        steps[-1] += self.lean * sum(steps[:-1])
+        return steps
+
+    def log_density(self, coordinates: list[float]) -> float:
+        steps = [value - mean for value, mean in zip(coordinates, self.means, strict=True)]
+        steps[-1] -= self.lean * sum(steps[:-1])
+        return sum([log_normal(step, 0.0, sd) for step, sd in zip(steps, self.sds, strict=True)])
+
+
+class ScaleProposal:
+    """(A, L) for a new component on B: a mixture of the prior, the guide's memory and the components it replaces."""
+
+    def __init__(self, prior: Prior, guide: Guide, noise_sd: float, n: int) -> None:
+        self.prior, self.guide = prior, guide
+        self.log_noise, self.log_faint = math.log(noise_sd), math.log(3 * noise_sd / math.sqrt(n))
+        self._remembered: dict[ColumnSet, Guess | None] = {}
+
+    def draw(self, B: ColumnSet, parents: tuple[Component, ...], rng: np.random.Generator) -> Component:
+        guesses = self._mixture(B, parents)
+        guess = guesses[Weighted(dict(enumerate(weight for weight, _ in guesses))).draw(rng)][1]
+        return self.prior.component(B, self.prior.draw_scales(len(B), rng) if guess is None else guess.draw(rng))
+
+    def log_density(self, component: Component, parents: tuple[Component, ...]) -> float:
+        coordinates, guesses = self.prior.coordinates(component), self._mixture(component.B, parents)
+        logs = [
+            math.log(weight)
+            + (
+                self.prior.log_scales(len(component.B), coordinates)
+                if guess is None
+                else guess.log_density(coordinates)
+            )
+            for weight, guess in guesses
+        ]
+        top = max(logs)
+        return top + math.log(sum([math.exp(value - top) for value in logs]) / sum([weight for weight, _ in guesses]))
+
+    def remembered(self, B: ColumnSet) -> Guess | None:
+        if B not in self._remembered:
+            history = self.guide.scales.get(B)
+            self._remembered[B] = _fit_guess(np.array(history)) if history else None
+        return self._remembered[B]
+
+    def _mixture(self, B: ColumnSet, parents: tuple[Component, ...]) -> list[tuple[float, Guess | None]]:
+        """Weighted guesses. None stands for the prior."""
+        count = self.prior.scale_count(len(B))
+        mean, sd = self.prior.log_a_moments(len(B))
+        guesses: list[tuple[float, Guess | None]] = [(0.1, None)]
+        remembered = self.remembered(B)
+        if remembered is not None:
+            guesses.append((0.7, remembered))
+        if not parents:
+            guesses.append((0.4, Guess([mean] * count + [self.log_faint], [sd] * count + [1.2])))
+            guesses.append((0.4, Guess([mean + sd / 2] * count + [self.log_noise], [0.7 * sd] * count + [1.0])))
+            if self.prior.settings.log_a is not None:  # its tail is heavy enough for very rough components
+                guesses.append((0.15, Guess([mean + 2 * sd] * count + [self.log_noise - 0.5], [sd] * count + [0.5])))
+            return guesses
+        inherited = {
+            j: math.log(A) for parent in sorted(parents, key=_size) for j, A in zip(parent.B, parent.A, strict=True)
+        }
+        log_L = math.log(max(parent.L for parent in parents))
+        for weight, spread in ((0.3, 0.06), (0.5, 0.4)):
+            if count == len(B) and self.prior.settings.scale_per_predictor:
+                means = [inherited.get(j, mean - sd / 2) for j in B]
+                sds = [spread / math.sqrt(count) if j in inherited else sd for j in B]
+            else:
+                means, sds = [sum(inherited.values()) / len(inherited)], [spread]
+            guesses.append((weight, Guess([*means, log_L], [*sds, 1.3 * spread])))
+        return guesses
+
+
+def _size(component: Component) -> float:
+    return component.L
+
+
+def _fit_guess(history: np.ndarray) -> Guess:
+    """A normal fit, widened where there are few entries."""
+    deviations = history - history.mean(0)
+    log_A, log_L = deviations[:, :-1].sum(1), deviations[:, -1]
+    lean = float(log_A @ log_L / (log_A @ log_A + 0.2))
+    deviations[:, -1] -= lean * log_A
+    sds = np.sqrt((1.2 * np.square(deviations).sum(0) + 0.2) / (len(history) + 1))
+    return Guess(history.mean(0).tolist(), sds.tolist(), lean)

@@ -1,0 +1,75 @@
+"""Search the residual for sets of columns worth proposing. Used in warm-up only."""
+
+import math
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+from addgp.prior import Prior
+from addgp.screening import Screen
+from addgp.state import ColumnSet, State
+
+MOST_PAIR_PRODUCTS = 6e10  # rows × columns² in one screen
+PAIR_PRODUCT_COST = 1.2e-11
+MOST_MULTIPLIERS = 24
+
+
+def pair_screen_width(n: int, p: int) -> int:
+    """How many columns one screen of all pairs may cover."""
+    return min(p, int(math.sqrt(MOST_PAIR_PRODUCTS / n)))
+
+
+def pair_screen_cost(n: int, p: int) -> float:
+    return 5e-4 + PAIR_PRODUCT_COST * n * pair_screen_width(n, p) ** 2
+
+
+def scout_columns(
+    screen: Screen, residual: Tensor, state: State, prior: Prior, rng: np.random.Generator
+) -> dict[ColumnSet, float]:
+    """Columns that would help alone, beside an active column, or added to a component."""
+    bases = sorted({B for c in state.components for B in (c.B, *((j,) for j in c.B)) if len(B) < prior.settings.D0})
+    bases = [(), *(bases[i] for i in rng.permutation(len(bases))[:MOST_MULTIPLIERS])]
+    multiplied = torch.stack([residual * _multiplier(screen, B, rng) for B in bases])
+    scores, columns = screen.column_scores(multiplied).topk(min(screen.p, 8))
+    found = {}
+    for B, row_scores, row_columns in zip(bases, scores.tolist(), columns.tolist(), strict=True):
+        for score, j in list(zip(row_scores, row_columns, strict=True))[: 2 if B else None]:
+            if j not in B:
+                found[tuple(sorted((*B, j)))] = _promise(score, screen.degree, screen.p * (len(bases) if B else 1))
+    return {B: weight for B, weight in found.items() if prior.allows(B)}
+
+
+def scout_pairs(
+    screen: Screen, residual: Tensor, state: State, prior: Prior, triples: bool, rng: np.random.Generator
+) -> dict[ColumnSet, float]:
+    """Pairs that interact without main effects, or with `triples`, pairs that interact with a third column."""
+    width = pair_screen_width(screen.n, screen.p)
+    columns = None
+    if width < screen.p:
+        # A column in a pure interaction changes the residual's spread. Noise varies the choice between screens.
+        hint = screen.column_scores(torch.stack([residual, residual.abs()])).sum(0)
+        columns = (hint + torch.as_tensor(rng.gumbel(0, 2, screen.p), device=hint.device)).topk(width).indices
+    cost = pair_screen_cost(screen.n, screen.p)
+    degree = 2 if rng.random() < min(0.5, 1e-3 / cost) else 1
+    thirds: list[ColumnSet] = [()]
+    if triples and len(prior.size_probabilities) >= 3:
+        active = sorted({j for component in state.components for j in component.B})
+        pool = active if active and (screen.p > 50 or rng.random() < 0.5) else range(screen.p)
+        thirds = [(j,) for j in rng.permutation(pool)[: max(1, int(3e-3 / cost))].tolist()]
+    found = {}
+    for third in thirds:
+        for pair, score in screen.top_pairs(residual * _multiplier(screen, third, rng), 10, columns, degree):
+            found[tuple(sorted({*pair, *third}))] = _promise(score, degree**2, width**2 * (5 if third else 0.5))
+    return {B: weight for B, weight in found.items() if prior.allows(B)}
+
+
+def _multiplier(screen: Screen, B: ColumnSet, rng: np.random.Generator) -> Tensor | float:
+    """A product of one polynomial, usually the linear one, for each column of B."""
+    return math.prod([screen.polynomials[int(rng.random() < 0.25), j] for j in B], start=1.0)  # type: ignore[arg-type]
+
+
+def _promise(score: float, terms: int, candidates: float) -> float:
+    """A weight between 0 and 1 that is small for the best score that noise would give among so many candidates."""
+    return float(special.expit((score - 1.5 * terms) / 4 - math.log(candidates) / 2 - 2.5)) + 1e-4

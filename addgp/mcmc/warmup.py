@@ -1,0 +1,129 @@
+"""Warm-up: find the structure, tune the proposals and size the sweeps. Nothing here needs to be reversible."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from addgp.engines import Conditional
+from addgp.mcmc.chain import Chain, Walker, one_thread
+from addgp.mcmc.guide import Guide
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.scouting import pair_screen_cost, scout_columns, scout_pairs
+from addgp.state import SLOPES, State
+
+ROUND_SWEEPS = 10
+SWEEP_WORK = 0.05  # nominal seconds
+FEWEST_PROPOSALS = 3
+LARGE_GAIN = 5.0
+SMALLEST_SUBSAMPLE = 500
+PAIR_SCREEN_WORK = 0.4
+
+
+@dataclass(frozen=True)
+class Round:
+    """One round of one chain's warm-up."""
+
+    rows: int
+    first_sweep: int
+    sweeps: int
+    total_sweeps: int
+
+    @property
+    def progress(self) -> float:
+        return (self.first_sweep + self.sweeps) / self.total_sweeps
+
+
+def plan_rounds(n: int, sweeps: int, subsample: bool) -> list[Round]:
+    """The first 60% of the sweeps see growing subsamples, where the structure is cheaper to find."""
+    starts = range(0, sweeps, ROUND_SWEEPS)
+    early = int(0.6 * len(starts)) if subsample and n >= 3 * SMALLEST_SUBSAMPLE else 0
+    smallest = max(SMALLEST_SUBSAMPLE, min(1500, n // 4))
+    sizes = [round(smallest * (n / smallest) ** (max(i - 1, 0) / max(early - 1, 1))) for i in range(early)]
+    sizes += [n] * (len(starts) - early)
+    return [Round(size, i, min(ROUND_SWEEPS, sweeps - i), sweeps) for size, i in zip(sizes, starts, strict=True)]
+
+
+def start_chain(problem: Problem, rng: np.random.Generator, state: State | None = None) -> Chain:
+    """A chain at `state`, or with no components and all of y's spread taken for noise."""
+    prior, data = problem.prior, problem.data
+    spread = float(np.std((data.y - data.offset) / data.row_sigma(1.0)))
+    if state is None:
+        drawn = prior.draw(rng)
+        components = tuple(prior.component(B, [0.0] * (prior.scale_count(len(B)) + 1)) for B in prior.structure or ())
+        state = State(components, tuple(term for term in drawn.linear if term.kind != SLOPES), spread)
+    state = replace(state, sigma=float(np.clip(state.sigma, *prior.settings.sigma_range)))
+    shape = math.sqrt(math.prod(problem.likelihood.shape_range))
+    floor = float(np.mean(data.row_sigma(state.sigma)))
+    return Chain(state, shape, dict(rng.bit_generator.state), noise_floor=floor, proposals=_wanted_proposals(state))
+
+
+@one_thread()
+def warm_round(
+    problem: Problem, chain: Chain, guide: Guide, now: Round, index: int, chains: int
+) -> tuple[Chain, Guide]:
+    guide = guide.copy()
+    walker = Walker(problem, chain, guide)
+    scores, noise_sds, spent, tried = [], [], 0.0, 0
+    for sweep in range(now.first_sweep, now.first_sweep + now.sweeps):
+        if not 0.7 < walker.noise_sd / walker.noise_floor < 2:
+            walker.restart(walker.engine.state, 0.9 * walker.noise_sd)
+        screens = _pair_screens(problem, sweep * chains + index, now.total_sweeps * chains)
+        if problem.prior.structure is None and (screens or sweep % 2 == 0):
+            _scout(walker, guide, screens)
+            walker.follow(guide)
+        before = walker.engine.work
+        tried += _sweep(walker, guide)
+        spent += walker.engine.work - before
+        walker.update_noise()
+        guide.remember(walker.engine.state, problem.prior)
+        scores.append(walker.engine.log_likelihood + problem.prior.log_density(walker.engine.state))
+        noise_sds.append(walker.noise_sd)
+    affordable = round(SWEEP_WORK * tried / max(spent, 1e-9))
+    late = slice(len(scores) // 2, None)
+    return walker.pause(
+        # With few rows σ wanders far, and the truncation must hold wherever it goes.
+        noise_floor=min(noise_sds[late]) * math.exp(-3 / math.sqrt(problem.n) - 30 / problem.n),
+        proposals=max(FEWEST_PROPOSALS, min(affordable, _wanted_proposals(walker.engine.state))),
+        score=float(np.mean(scores[late])),
+    ), guide
+
+
+def rescue(chains: list[Chain]) -> list[Chain]:
+    """Move chains that are stuck far below the best one to its state. They keep their own random streams."""
+    best = max(chains, key=lambda chain: chain.score)
+    gap = 20 + len(best.state.components)
+    return [
+        replace(best, generator=c.generator, failures=c.failures) if c.score < best.score - gap else c for c in chains
+    ]
+
+
+def _wanted_proposals(state: State) -> int:
+    return 10 + 2 * len(state.components)
+
+
+def _sweep(walker: Walker, guide: Guide) -> int:
+    """Make a sweep's proposals, and more while they keep finding large gains. Returns how many were made."""
+    engine, wanted = walker.engine, _wanted_proposals(walker.engine.state)
+    start, tried, sweeps = engine.work, 0, 1.0
+    while tried < FEWEST_PROPOSALS or (tried < sweeps * wanted and engine.work - start < sweeps * SWEEP_WORK):
+        tried += 1
+        if (walker.step() or 0.0) > LARGE_GAIN:
+            sweeps = min(sweeps + 0.5, 8)
+    return tried
+
+
+def _pair_screens(problem: Problem, slot: int, slots: int) -> range:
+    """The numbers of the pair screens that fall in this slot. All chains share one budget of them."""
+    count = np.clip(PAIR_SCREEN_WORK / pair_screen_cost(problem.screen.n, problem.screen.p), 12, 80)
+    rate = min(1.0, count / (0.85 * slots))
+    return range(math.ceil(slot * rate), math.ceil((slot + 1) * rate)) if slot < 0.85 * slots else range(0)
+
+
+def _scout(walker: Walker, guide: Guide, screens: range) -> None:
+    problem, state = walker.problem, walker.engine.state
+    residual = Conditional(walker.engine).scaled_residual[problem.screened_rows]
+    guide.fade(0.85)
+    guide.suggest(scout_columns(problem.screen, residual, state, problem.prior, walker.rng))
+    for number in screens:
+        guide.suggest(scout_pairs(problem.screen, residual, state, problem.prior, number % 3 == 2, walker.rng))

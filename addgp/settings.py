@@ -1,0 +1,85 @@
+"""The model's settings, and their application to a table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from addgp.engines.plan import Plan
+from addgp.inputs import Design, Encoder
+from addgp.inputs.tables import plain
+from addgp.likelihoods import LIKELIHOODS
+from addgp.prior import Prior, PriorSettings
+from addgp.rows import Space
+from addgp.state import ColumnSet
+
+MOST_SLOPE_FEATURES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(PriorSettings):
+    """Every keyword of `AddGP`, which documents them."""
+
+    bounds: Any = None
+    standardize: bool = True
+    likelihood: str = "gaussian"
+    always: Any = None
+    groups: Any = None
+    main_only: Any = None
+    warp: bool = False
+    structure: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.likelihood, str) or self.likelihood not in LIKELIHOODS:
+            raise ValueError(f"likelihood must be one of {', '.join(map(repr, LIKELIHOODS))}; got {self.likelihood!r}.")
+        for name in ("standardize", "warp", "linear", "scale_per_predictor"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
+
+    def snapshot(self) -> "Settings":
+        """A copy in plain Python values, which can be saved and which later changes to the arguments cannot reach."""
+        return Settings(**{field.name: _plain(getattr(self, field.name)) for field in fields(Settings)})
+
+    def bind(self, X: Any, engine: str = "auto") -> tuple[Space, Design, Prior]:
+        """Encode a table, and state the prior for it."""
+        encoder, design = Encoder.fit(
+            X, bounds=self.bounds, warp=self.warp, always=self.always, groups=self.groups, main_only=self.main_only
+        )
+        features = int(np.sum(encoder.level_counts + 1))
+        slopes = self.linear and (features <= MOST_SLOPE_FEATURES or Plan.choose(engine, len(design.unit)).dense)
+        settings = self.snapshot()
+        if not LIKELIHOODS[self.likelihood].has_sigma:
+            settings = replace(settings, sigma_range=(1.0, 1.0))
+        prior = Prior(
+            settings,
+            encoder.main_only,
+            has_confounders=bool(encoder.always_names),
+            group_count=len(encoder.group_labels),
+            has_slopes=slopes,
+            structure=self._fixed_sets(encoder),
+        )
+        return Space.fit(encoder, design, slopes), design, prior
+
+    def _fixed_sets(self, encoder: Encoder) -> tuple[ColumnSet, ...] | None:
+        if self.structure is None:
+            return None
+        if not np.iterable(self.structure) or any(isinstance(B, str) or not np.iterable(B) for B in self.structure):
+            raise ValueError(f"structure must list tuples of columns, as in [(0,), (1, 2)]; got {self.structure!r}.")
+        sets = tuple(tuple(sorted({encoder.position(label) for label in B})) for B in self.structure)
+        if not all(sets):
+            raise ValueError("structure has an empty tuple. Give each component at least one column.")
+        return sets
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    if hasattr(value, "__array__") and np.ndim(value):
+        return _plain(np.asarray(value).tolist())
+    if np.iterable(value) and not isinstance(value, str):
+        return list(map(_plain, value))
+    return value if isinstance(value, float) else plain(value)
