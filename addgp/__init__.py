@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from addgp.estimators import AddGPClassifier, AddGPRegressor
     from addgp.model import AddGP
-    from addgp.posterior import ConvergenceWarning, Posterior, load
+    from addgp.posterior import ConvergenceWarning
+    from addgp.result import Posterior, load
 
 __version__ = "0.1.0"
 __all__ = ["AddGP", "AddGPClassifier", "AddGPRegressor", "ConvergenceWarning", "Posterior", "load"]
@@ -17,8 +18,8 @@ _HOMES = {
     "AddGPClassifier": "estimators",
     "AddGPRegressor": "estimators",
     "ConvergenceWarning": "posterior",
-    "Posterior": "posterior",
-    "load": "posterior",
+    "Posterior": "result",
+    "load": "result",
 }
 
 

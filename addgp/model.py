@@ -13,11 +13,11 @@ from addgp.inputs import Response, check_offset, check_weights
 from addgp.kernels import Waves
 from addgp.likelihoods import LIKELIHOODS, Observations
 from addgp.mcmc import Problem, Run, advance
-from addgp.posterior import Posterior
 from addgp.posterior.diagnostics import warn_of_disagreement
 from addgp.posterior.record import Record
 from addgp.posterior.storage import Checkpoint
 from addgp.prior import check_count
+from addgp.result import Posterior
 from addgp.rows import Rows
 from addgp.settings import Settings
 from addgp.state import FIRST_GROUP, State

@@ -1,6 +1,5 @@
-"""From kept draws to answers."""
+"""From kept draws to predictions."""
 
 from addgp.posterior.diagnostics import ConvergenceWarning
-from addgp.posterior.posterior import Posterior, load
 
-__all__ = ["ConvergenceWarning", "Posterior", "load"]
+__all__ = ["ConvergenceWarning"]
