@@ -1,0 +1,1 @@
+"""What the draws say: effects, curves, contrasts and model checks."""

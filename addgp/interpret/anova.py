@@ -1,0 +1,194 @@
+"""The variance of every functional-ANOVA term of the drawn functions, under independent predictors."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+
+from addgp.engines import Function, Part, SectionBasis
+from addgp.interpret.marginals import Marginals, Rule
+from addgp.interpret.products import Averaged, drawn_products
+from addgp.posterior.record import Record
+from addgp.rows import Space
+from addgp.state import SLOPES, ColumnSet
+
+FEWEST_DRAWS = 60
+BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
+WAVE_CELLS = 300  # a prior draw costs about as much as this many real products
+
+
+@dataclass(frozen=True)
+class Anova:
+    """On the model's scale. Terms that no draw holds are not listed."""
+
+    draws: np.ndarray  # which of the kept draws were used
+    terms: list[ColumnSet]
+    variances: np.ndarray  # terms × draws
+    trends: dict[int, np.ndarray]  # each draw's least-squares slope of a numeric main effect, per training range
+
+    def totals(self, groups: list[ColumnSet]) -> np.ndarray:
+        """For each group of predictors, the variance of all the terms that involve one of them: groups × draws."""
+        holding = defaultdict(list)
+        for row, term in enumerate(self.terms):
+            for j in term:
+                holding[j].append(row)
+        totals = [self.variances[sorted({row for j in group for row in holding[j]})].sum(0) for group in groups]
+        return np.array(totals).reshape(len(groups), len(self.draws))
+
+
+def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
+    space = record.problem.space
+    variances: dict[ColumnSet, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
+    trends: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
+
+    def enter_main(j: int, at: int | slice, effect: np.ndarray, rule: Rule) -> None:
+        variances[j,][at] = np.square(effect) @ rule.weights
+        if not space.encoder.level_counts[j]:
+            line = centred_positions(space, j, rule)
+            trends[j][at] = effect @ (line * rule.weights) / (np.square(line) @ rule.weights or 1.0)
+
+    slopes = drawn_slopes(record, draws)
+    for j, coefficients in slopes.items():
+        rule = marginals.distribution(j)
+        enter_main(j, slice(None), coefficients @ slope_deviations(space, j, rule.nodes, rule), rule)
+    for s, index in enumerate(draws):
+        parts = record.draws[index].function.parts
+        rules = rules_for(parts, marginals)
+        nodes = {j: rule.nodes for j, rule in rules.items()}
+        pieces = [Averaged(piece, rules) for part in parts for piece in drawn_products(part, record.host.rows, nodes)]
+        for term, effect in _low_order_effects(pieces).items():
+            if len(term) == 2:
+                variances[term][s] = rules[term[0]].weights @ np.square(effect) @ rules[term[1]].weights
+                continue
+            j = term[0]
+            if slopes:
+                effect = effect + slopes[j][s] @ slope_deviations(space, j, nodes[j], rules[j])
+            enter_main(j, s, effect, rules[j])
+        for term, covariance in _high_order_covariances(pieces, rules):
+            variances[term][s] += covariance
+    terms = sorted(variances, key=lambda term: (len(term), term))
+    table = np.array([variances[term] for term in terms]).reshape(len(terms), len(draws))
+    return Anova(draws, terms, table.clip(0), dict(trends))
+
+
+def rules_for(parts: Iterable[Part], marginals: Marginals) -> dict[int, Rule]:
+    """A rule for each column of these components, fine enough for the roughest of them."""
+    roughest: dict[int, float] = {}
+    for part in parts:
+        for j, A in zip(part.basis.component.B, part.basis.component.A, strict=True):
+            roughest[j] = max(A, roughest.get(j, 0.0))
+    return {j: marginals.rule(j, A) for j, A in roughest.items()}
+
+
+def drawn_slopes(record: Record, draws: np.ndarray, means: bool = False) -> dict[int, np.ndarray]:
+    """Each predictor's coefficients in the linear term, draws × features. Empty if no draw has that term."""
+    if SLOPES not in record.functions.linear:
+        return {}
+    coefficients = record.functions.linear[SLOPES][0 if means else 1].numpy()[draws]
+    return dict(enumerate(np.split(coefficients, record.problem.space.slope_starts[1:-1], axis=1)))
+
+
+def slope_deviations(space: Space, j: int, values: np.ndarray, rule: Rule) -> np.ndarray:
+    """Predictor j's features in the linear term, less their means under the rule: features × values."""
+    return space.slope_features(j, values) - (space.slope_features(j, rule.nodes) @ rule.weights)[:, None]
+
+
+def centred_positions(space: Space, j: int, rule: Rule) -> np.ndarray:
+    """A numeric column's nodes in units of its range, less their mean. A gap is at the mean."""
+    positions = space.encoder.unwarped_column(j, rule.nodes)
+    weights = np.where(np.isnan(positions), 0.0, rule.weights)
+    return np.nan_to_num(positions - np.nansum(weights * positions) / weights.sum())
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `count`."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
+
+
+def affordable_draws(record: Record) -> int:
+    """How many draws can be decomposed in a fraction of the time that drawing them took. No clock is read."""
+    sample = [record.draws[s].function for s in evenly_spaced(len(record.draws), 50)]
+    cost = sum(map(_nominal_seconds, sample)) / len(sample)
+    allowance = len(record.draws) * min(7e-4 + 1e-6 * record.problem.n, 2e-2)
+    return max(FEWEST_DRAWS, int(allowance / max(cost, 1e-9)))
+
+
+def _nominal_seconds(function: Function) -> float:
+    total = 0.0
+    for part in function.parts:
+        d, size = len(part.basis.component.B), len(part.weights) + WAVE_CELLS * isinstance(part.basis, SectionBasis)
+        total += d * (1e-4 + 2e-7 * size) + math.comb(d, 2) * (3e-5 + 1e-7 * size)
+        if d > 2:
+            total += 1e-4 * d + size**2 * 1e-9 * (d + 2**d / 8)
+    return total
+
+
+def _low_order_effects(pieces: list[Averaged]) -> dict[ColumnSet, np.ndarray]:
+    """Main effects and pairs at the nodes. What different components put on one term is added."""
+    effects: dict[ColumnSet, np.ndarray] = {}
+    for piece in pieces:
+        for term in (*combinations(piece.B, 1), *combinations(piece.B, 2)):
+            effects[term] = effects.get(term, 0.0) + piece.on_grid({j: piece.deviations[j] for j in term})
+    return effects
+
+
+def _high_order_covariances(pieces: list[Averaged], rules: dict[int, Rule]) -> Iterator[tuple[ColumnSet, float]]:
+    """What each two pieces add to the variances of terms of three or more columns, where a grid would be too large."""
+    for left, right in combinations_with_replacement([piece for piece in pieces if len(piece.B) > 2], 2):
+        shared = tuple(j for j in left.B if j in right.B)
+        if len(shared) > 2:
+            covariances = _subset_covariances(left, right, shared, rules) * (1 if left is right else 2)
+            for mask, positions in _large_subsets(len(shared)):
+                yield tuple([shared[k] for k in positions]), covariances[mask]
+
+
+@cache
+def _large_subsets(size: int) -> list[tuple[int, tuple[int, ...]]]:
+    subsets = (subset for order in range(3, size + 1) for subset in combinations(range(size), order))
+    return [(sum(1 << k for k in subset), subset) for subset in subsets]
+
+
+def _subset_covariances(left: Averaged, right: Averaged, shared: ColumnSet, rules: dict[int, Rule]) -> np.ndarray:
+    """The covariance of two pieces' ANOVA terms for each subset of `shared`, indexed by its bit mask.
+
+    It is Σ_st w_s w_t Π_k G_k[s, t], where G_k is the factors' covariance for a column in the subset and the
+    product of their means for any other. Tabulating each half of the columns makes the sum one matrix product.
+    """
+    u, v = left.weights_without(shared), right.weights_without(shared)
+    ours = [(left.means[j], left.deviations[j] * rules[j].weights) for j in shared]
+    theirs = [(right.means[j], right.deviations[j]) for j in shared]
+    mirrored = left is right and not np.iscomplexobj(u)
+    if np.iscomplexobj(u) and np.iscomplexobj(v):  # Re a · Re b = Re(a · (b + conj b) / 2)
+        v = _with_conjugate(v) / 2
+        theirs = [(_with_conjugate(means), _with_conjugate(deviations)) for means, deviations in theirs]
+    half, step = len(shared) // 2, max(1, BLOCK_CELLS // len(v))
+    total = np.zeros((2 ** (len(shared) - half), 2**half))
+    for start in range(0, len(u), step):
+        rows, columns = slice(start, start + step), slice(start if mirrored else 0, None)
+        weights = np.outer(u[rows], v[columns])
+        if mirrored:
+            weights[:, step:] *= 2
+        choices = [
+            (np.outer(m[rows], other_m[columns]), d[rows] @ other_d[columns].T)
+            for (m, d), (other_m, other_d) in zip(ours, theirs, strict=True)
+        ]
+        total += (_all_choices(np.ones_like(weights), choices[half:]) @ _all_choices(weights, choices[:half]).T).real
+    return total.ravel()
+
+
+def _with_conjugate(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values, values.conj()])
+
+
+def _all_choices(start: np.ndarray, choices: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """`start` times one of each pair, flattened, for every way to choose. Bit k of the row picks from pair k."""
+    table = np.empty((2 ** len(choices), start.size), start.dtype)
+    table[0] = start.ravel()
+    for k, (first, second) in enumerate(choices):
+        np.multiply(table[: 2**k], second.ravel(), out=table[2**k : 2 ** (k + 1)])
+        table[: 2**k] *= first.ravel()
+    return table

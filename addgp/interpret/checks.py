@@ -1,0 +1,169 @@
+"""Leave-one-out checks: closed-form given a draw's state, then Pareto-smoothed importance sampling over draws."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy import special
+
+from addgp.interpret.anova import evenly_spaced
+from addgp.interpret.inference_data import inference_data
+from addgp.likelihoods import LIKELIHOODS, Likelihood, Student
+from addgp.posterior.tables import Sampled
+from addgp.prior import check_count
+
+LOO_DRAWS = 200
+FEWEST_LOO_DRAWS = 25  # a Pareto tail cannot be fitted to fewer
+LARGEST_PARETO_K = 0.7
+GAUSSIAN = LIKELIHOODS["gaussian"]
+HERMITE_NODES, HERMITE_WEIGHTS = special.roots_hermitenorm(20)
+SCALE_STEPS = np.linspace(0, 1, 48)[:, None]
+
+
+class Checks(Sampled):
+    """The part of `Posterior` that checks the fit on the training rows, each predicted from the others."""
+
+    def loo(self, *, draws: int = LOO_DRAWS) -> np.ndarray:
+        """The log density of each training response given all the other rows. Their sum is the elpd.
+
+        Each of the `draws` evenly spaced draws costs one factorisation.
+        """
+        table = self.leave_one_out(draws=draws)
+        unreliable = int((table["pareto_k"] > LARGEST_PARETO_K).sum())
+        if unreliable > 0.05 * len(table):
+            warnings.warn(
+                f"{unreliable} of {len(table)} rows sway the fit so much (Pareto k above {LARGEST_PARETO_K}) that "
+                "their leave-one-out densities are optimistic. See leave_one_out(), or check on held-out rows.",
+                stacklevel=2,
+            )
+        return table["log_density"].to_numpy(copy=True)
+
+    def leave_one_out(self, *, draws: int = LOO_DRAWS, rows: int | None = None) -> pd.DataFrame:
+        """Each training row as the other rows predict it, or `rows` evenly spaced ones. The index is the position.
+
+        The frame has `observed`, the predicted `mean`, `log_density`, `pit` (the predictive distribution function at
+        the observed value, uniform if the model is calibrated, and randomised for labels and counts) and `pareto_k`
+        (above 0.7, the row's figures are unreliable).
+        """
+        record, n = self.record, self.record.problem.n
+        check_count("draws", draws, FEWEST_LOO_DRAWS)
+        check_count("rows", n if rows is None else rows, 1)
+        if len(record.draws) < FEWEST_LOO_DRAWS:
+            raise ValueError(
+                f"Leave-one-out needs at least {FEWEST_LOO_DRAWS} draws, and there are {len(record.draws)}. "
+                "Sample more with extend()."
+            )
+        chosen, kept = evenly_spaced(len(record.draws), draws), evenly_spaced(n, rows or n)
+        centres, spreads, log_densities = self._held_out(chosen, kept)
+        log_weights, pareto_k = _smoothed_weights(log_densities)
+        weights, data, rng = np.exp(log_weights), record.problem.data.subset(kept), self._generator()
+        sigmas, shapes = data.row_sigma(record.sigmas[chosen, None]), record.shapes[chosen, None]
+        if self.likelihood is GAUSSIAN:
+            means, pits = centres, GAUSSIAN.cdf(data.y, centres, np.hypot(sigmas, spreads), shapes)
+        else:
+            # Each draw takes one quantile of its η and the mirror image, so that the draws together cover its law.
+            normal = special.ndtri((rng.permutation(len(chosen)) + 0.5) / len(chosen))[:, None]
+            eta = np.stack([centres + normal * spreads, centres - normal * spreads])
+            means, pits = self.likelihood.mean(eta).mean(0), self.likelihood.cdf(data.y, eta, sigmas, shapes).mean(0)
+        log_density = special.logsumexp(log_weights + log_densities, 0)
+        pit = (weights * pits).sum(0)
+        if not self.likelihood.has_sigma:
+            pit -= rng.random(len(kept)) * np.exp(log_density)
+        columns = {
+            "observed": self.to_user(data.y, "link"),
+            "mean": self.to_user((weights * means).sum(0), "link"),
+            "log_density": log_density - math.log(self.response.scale),
+            "pit": pit.clip(0, 1),
+            "pareto_k": pareto_k,
+        }
+        return pd.DataFrame(columns, pd.Index(kept, name="row"))
+
+    def to_arviz(self, *, draws: int | None = None) -> Any:
+        """The draws for ArviZ: an `InferenceData` in 0.23 and a `DataTree` in 1.x. `draws` thins each chain.
+
+        The log likelihood has f integrated out, given the other rows, which makes `arviz.loo` far more reliable than
+        the likelihood given f would. It is meant for `loo` and `compare`, and does not suit WAIC.
+        """
+        record, kept = self.record, self.record.run.kept
+        check_count("draws", kept if draws is None else draws, 1)
+        chosen = kept * np.arange(len(record.run.draws))[:, None] + evenly_spaced(kept, draws or kept)
+        log_densities = self._held_out(chosen.ravel(), np.arange(record.problem.n))[2] - math.log(self.response.scale)
+        return inference_data(
+            {name: column.to_numpy()[chosen] for name, column in self.draws.drop(columns=["chain", "draw"]).items()},
+            {str(name): column.to_numpy()[chosen] for name, column in self.coefficient_draws().items()},
+            log_densities.reshape(*chosen.shape, -1),
+            self.to_user(record.problem.data.y, "link"),
+        )
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng([self.record.run.seed, self.record.problem.n])
+
+    def _held_out(self, draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Given each draw's state and the other rows: the mean and sd of η, and the log density of y. 3 × draws × rows.
+
+        With latent precisions, the state includes those of the other rows, and the row's own is integrated out. The
+        posterior of that state is its leave-one-out posterior times this density, so the reciprocal is the exact
+        importance weight for every likelihood.
+        """
+        record, rng, data = self.record, self._generator(), self.record.problem.data.subset(rows)
+        result = np.empty((3, len(draws), len(rows)))
+        for s, index in enumerate(draws.tolist()):
+            mean, variance = record.conditional(index, rng).leave_one_out()
+            centre, spread = mean[rows] + data.offset, np.sqrt(variance[rows])
+            sigma, shape = data.row_sigma(record.sigmas[index]), record.shapes[index]
+            result[:, s] = centre, spread, marginal_log_density(self.likelihood, data.y, centre, spread, sigma, shape)
+        return result
+
+
+def marginal_log_density(
+    likelihood: Likelihood, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, sigma: Any, shape: float
+) -> np.ndarray:
+    """The log density of y when η ~ N(centre, spread²)."""
+    if likelihood is GAUSSIAN:
+        return GAUSSIAN.log_density(y, centre, np.hypot(sigma, spread), shape)
+    if isinstance(likelihood, Student):
+        return _student_marginal(y, centre, spread, sigma, shape)
+    return _log_concave_marginal(likelihood, y, centre, spread.clip(1e-6), shape)
+
+
+def _student_marginal(y: np.ndarray, centre: np.ndarray, spread: np.ndarray, sigma: Any, df: float) -> np.ndarray:
+    """Over η the integrand can have two narrow peaks. Over the log of the latent precision it is smooth."""
+    low = np.log(df / (df + np.square((y - centre) / sigma))) - 5 / math.sqrt(df) - 20 / df
+    width = math.log1p(8 / math.sqrt(df) + 20 / df) - low
+    log_precision = low + width * SCALE_STEPS
+    precision, half = np.exp(log_precision), df / 2
+    log_prior = half * (math.log(half) + log_precision - precision) - math.lgamma(half)
+    log_normal = GAUSSIAN.log_density(y, centre, np.sqrt(np.square(spread) + np.square(sigma) / precision), df)
+    return special.logsumexp(log_prior + log_normal, 0) + np.log(width * SCALE_STEPS[1])
+
+
+def _log_concave_marginal(
+    likelihood: Likelihood, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, shape: float
+) -> np.ndarray:
+    """Gauss-Hermite quadrature about the integrand's peak, which for a large count is far narrower than η's law."""
+    peak, curvature, step = centre.copy(), spread**-2, 1e-3
+    for reach in 2 * 0.8 ** np.arange(15):  # Newton's steps can cycle, unless the longest allowed one shrinks
+        below, here, above = likelihood.log_density(y, peak + step * np.array([[-1], [0], [1]]), 1.0, shape)
+        curvature = spread**-2 + ((2 * here - below - above) / step**2).clip(0)
+        move = ((above - below) / (2 * step) - (peak - centre) / spread**2) / curvature
+        peak += move.clip(-reach, reach)
+        if (np.square(move) * curvature).max() < 0.01:
+            break
+    width = curvature**-0.5
+    eta = peak + width * HERMITE_NODES[:, None]
+    integrand = likelihood.log_density(y, eta, 1.0, shape) + GAUSSIAN.log_density(eta, centre, spread, shape)
+    return special.logsumexp(integrand + (np.log(HERMITE_WEIGHTS) + HERMITE_NODES**2 / 2)[:, None], 0) + np.log(width)
+
+
+def _smoothed_weights(log_densities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Normalised log weights, draws × rows, and each row's Pareto k."""
+    log_weights, pareto_k = -log_densities.T, np.zeros(log_densities.shape[1])
+    # Where the largest weights are tied, as when a state repeats, they are bounded and there is no tail to fit.
+    tailed = np.diff(np.sort(log_densities, 0)[[0, FEWEST_LOO_DRAWS // 5 - 1]], axis=0)[0] > 1e-9
+    if tailed.any():
+        with np.errstate(all="ignore"):
+            log_weights[tailed], pareto_k[tailed] = array_stats.psislw(log_densities.T[tailed])  # it negates them
+    return log_weights.T - special.logsumexp(log_weights, 1), pareto_k

@@ -1,0 +1,52 @@
+"""Draws of a quantity as a mean with an interval, and the checks that questions to the posterior share."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from addgp.inputs import Encoder
+from addgp.inputs.tables import Label, plain
+from addgp.posterior.prediction import check_level
+from addgp.state import ColumnSet
+
+RATIO_NAMES = {"bernoulli": "odds_ratio", "negative_binomial": "rate_ratio"}
+
+
+def estimate(draws: np.ndarray, level: float, name: str = "mean", prefix: str = "") -> dict[str, np.ndarray]:
+    """The mean and the central interval, for draws × quantities."""
+    check_level(level)
+    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return {name: draws.mean(0), f"{prefix}lower": lower, f"{prefix}upper": upper}
+
+
+def signed_estimate(draws: np.ndarray, links: np.ndarray, level: float, likelihood: str) -> dict[str, np.ndarray]:
+    """A difference, the probability that it is positive and, from its draws on the link scale, its ratio."""
+    columns = estimate(draws, level)
+    columns |= {"probability_positive": (draws > 0).mean(0), "probability_negative": (draws < 0).mean(0)}
+    if likelihood in RATIO_NAMES:
+        columns |= {key: np.exp(v) for key, v in estimate(links, level, RATIO_NAMES[likelihood], "ratio_").items()}
+    return columns
+
+
+def check_fraction(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise ValueError(f"{name} must be a number from 0 to 1, as in 0.25; got {value!r}.")
+
+
+def positions(encoder: Encoder, columns: Any) -> ColumnSet:
+    """The positions of one predictor or of several, in the order given."""
+    one = isinstance(columns, str) or not np.iterable(columns)
+    if one or (isinstance(columns, tuple) and plain(columns) in encoder.columns):
+        columns = [columns]
+    found = tuple(dict.fromkeys(map(encoder.position, columns)))
+    if not found:
+        raise ValueError("The list of columns is empty. Name at least one predictor.")
+    return found
+
+
+def label_index(labels: Iterable[Label]) -> pd.Index:
+    """Tuples stay labels, where pandas would make levels of them."""
+    return pd.Index(list(labels), tupleize_cols=False)

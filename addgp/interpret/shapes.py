@@ -1,0 +1,241 @@
+"""The shapes of effects: curves, surfaces, and each term's part in a prediction."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from addgp.inputs import Design
+from addgp.inputs.tables import Label, as_frame
+from addgp.interpret.anova import drawn_slopes, evenly_spaced, rules_for, slope_deviations
+from addgp.interpret.estimates import check_fraction, estimate, label_index, positions
+from addgp.interpret.marginals import check_levels, warped
+from addgp.interpret.products import Averaged, basis_products, drawn_products
+from addgp.interpret.scenarios import quantiles_of
+from addgp.interpret.structure import Structure
+from addgp.prior import check_count
+from addgp.rows import Rows
+from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, ColumnSet
+
+CURVE_DRAWS = 300
+CURVE_POINTS, SURFACE_POINTS = 60, 30
+FEW_POINTS = 8
+# A point of a surface is supported if a training row is this near, with each column's range as the unit.
+SUPPORT_RADIUS = 0.1
+CONTRIBUTION_SHARE = 0.001
+CHUNK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Values on the cube for one or two predictors. `pure` leaves their main effects out."""
+
+    axes: dict[int, np.ndarray]
+    pure: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    @property
+    def flat(self) -> dict[int, np.ndarray]:
+        """Each predictor's value at every point. The last predictor varies fastest."""
+        meshes = np.meshgrid(*self.axes.values(), indexing="ij")
+        return {j: mesh.ravel() for j, mesh in zip(self.axes, meshes, strict=True)}
+
+
+class Shapes(Structure):
+    """The part of `Posterior` that shows how predictors matter. Effects add up on the link scale, and are on it."""
+
+    def curve(
+        self,
+        *columns: Label,
+        given: Label = None,
+        quantiles: Sequence[float] = (0.1, 0.5, 0.9),
+        at: Any = None,
+        points: int | None = None,
+        pure: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The effect of one predictor or of two: f averaged over the other predictors, less its overall average.
+
+        The frame has the predictors' values, `mean`, `lower` and `upper`. With two predictors it also has `supported`,
+        which is False far from the training rows.
+
+        Args:
+            columns: One predictor for its main effect, or two for their surface.
+            given: A second predictor, held at each of `quantiles`, or at each of its levels.
+            quantiles: See `given`.
+            at: The values to evaluate: a list for one predictor, or a dict from predictor to list.
+            points: The number of values per numeric predictor, where `at` gives none.
+            pure: For two predictors, the interaction alone, without their main effects.
+            level: The probability of the pointwise band.
+        """
+        named = [*columns, *([] if given is None else [given])]
+        if not columns or len(named) > 2 or len(positions(self.encoder, named)) < len(named):
+            raise ValueError(
+                f"curve takes one or two different predictors, as in curve('a'), curve('a', 'b') or "
+                f"curve('a', given='b'); got {named!r}."
+            )
+        points = (CURVE_POINTS, SURFACE_POINTS)[len(columns) - 1] if points is None else points
+        check_count("points", points, 2)
+        axes = {j: self.axis(j, points) for j in positions(self.encoder, named)}
+        if given is not None:
+            axes[self.encoder.position(given)] = self.slices(self.encoder.position(given), quantiles)
+        for label, values in ({} if at is None else at if isinstance(at, dict) else {columns[0]: at}).items():
+            if (j := self.encoder.position(label)) not in axes:
+                raise ValueError(f"at names {label!r}, which is not one of the curve's predictors {named!r}.")
+            axes[j] = self._requested(j, values)
+        grid = Grid(axes, pure)
+        result = estimate(self.effect_draws([grid])[0].reshape(-1, math.prod(grid.shape)), level)
+        if len(axes) == 2:
+            result["supported"] = self.supported(grid).ravel()
+        labels = [self.encoder.labels[j] for j in axes]
+        names = [f"{label} (predictor)" if label in result else label for label in labels]
+        values = [self.encoder.from_unit(j, unit) for j, unit in grid.flat.items()]
+        frame = pd.DataFrame(dict(enumerate([*values, *result.values()])))
+        return frame.set_axis(label_index([*names, *result]), axis=1)
+
+    def contributions(self, X: Any, *, min_share: float = CONTRIBUTION_SHARE, offset: Any = None) -> pd.DataFrame:
+        """Columns that add up, in each row, to `predict(X, scale="link")`.
+
+        They are "baseline", a tuple of labels for each term whose share is at least `min_share` and for each
+        confounder and grouping column, "offset" if there is one, and "other" for the rest.
+        """
+        check_fraction("min_share", min_share)
+        anova, record, labels = self.anova, self.record, self.encoder.labels
+        shares = self.mean_shares
+        terms = [anova.terms[row] for row in np.argsort(-shares) if shares[row] >= min_share]
+        design, shift = self._encode(X, offset)
+        average, values = self._term_means(terms, design)
+        parts: dict[Any, np.ndarray] = {"baseline": np.full(len(shift), average + record.baseline)}
+        parts |= {tuple(labels[j] for j in term): values[term] for term in terms}
+        parts |= self._adjustments(design)
+        if offset is not None:
+            parts["offset"] = shift - record.baseline
+        table = np.column_stack(list(parts.values())) * self.response.scale
+        table[:, 0] += self.response.centre
+        other = self.predict(X, scale="link", offset=offset) - table.sum(1)
+        return pd.DataFrame(np.column_stack([table, other]), as_frame(X)[0].index, label_index([*parts, "other"]))
+
+    def axis(self, j: int, points: int) -> np.ndarray:
+        """Values on the cube that show a predictor: its levels, its few distinct values, or an even grid."""
+        values = np.unique(self.record.problem.design.unit[:, j])
+        if self.encoder.level_counts[j]:
+            return values
+        values = values[~np.isnan(values)]
+        if len(values) <= FEW_POINTS:
+            return values
+        low, high = self.encoder.unwarped_column(j, values[[0, -1]])
+        return warped(self.encoder, j, np.linspace(low, high, points))
+
+    def slices(self, j: int, quantiles: Sequence[float]) -> np.ndarray:
+        """Values on the cube at which to hold a predictor: its levels, or its quantiles."""
+        for quantile in np.atleast_1d(quantiles):
+            check_fraction("quantiles", quantile)
+        if self.encoder.level_counts[j]:
+            return self.axis(j, 2)
+        return np.unique(quantiles_of(self.record, j, np.atleast_1d(quantiles)))
+
+    def effect_draws(self, grids: list[Grid]) -> list[np.ndarray]:
+        """For each grid, draws of the joint effect of its predictors in the units of the link: draws × its shape."""
+        record = self.record
+        draws = evenly_spaced(len(record.draws), CURVE_DRAWS)
+        results = [np.zeros((len(draws), *grid.shape)) for grid in grids]
+        shown: dict[int, np.ndarray] = {}
+        for j, values in (axis for grid in grids for axis in grid.axes.items()):
+            shown[j] = np.append(shown.get(j, []), values)
+        for s, index in enumerate(draws):
+            for part in record.draws[index].function.parts:
+                if shown.keys().isdisjoint(part.basis.component.B):
+                    continue
+                rules = rules_for([part], self.marginals)
+                reached = {j: shown.get(j, rule.nodes) for j, rule in rules.items()}
+                for products in drawn_products(part, record.host.rows, reached):
+                    piece = Averaged(products, rules)
+                    for grid, result in zip(grids, results, strict=True):
+                        if not grid.axes.keys().isdisjoint(piece.B):
+                            result[s] += _effect_on(grid, piece)
+        slopes = drawn_slopes(record, draws)
+        for grid, result in zip(grids, results, strict=True):
+            for j in grid.axes if slopes and not (grid.pure and len(grid.axes) == 2) else ():
+                line = slope_deviations(record.problem.space, j, grid.axes[j], self.marginals.distribution(j))
+                result += (slopes[j] @ line).reshape(len(draws), *_spread(grid, (j,)))
+        return [result * self.response.scale for result in results]
+
+    def supported(self, grid: Grid) -> np.ndarray:
+        """Whether each point of a grid has a training row near it. Levels of a category must match."""
+
+        def coordinates(columns: dict[int, np.ndarray]) -> np.ndarray:
+            plain = [self.encoder.unwarped_column(j, values) for j, values in columns.items()]
+            return np.nan_to_num(np.column_stack(plain), nan=-1e6)  # gaps are near gaps alone
+
+        rows = np.unique(coordinates({j: self.record.problem.design.unit[:, j] for j in grid.axes}), axis=0)
+        radius = max(SUPPORT_RADIUS, 1.5 / math.sqrt(self.record.problem.n))  # few rows leave holes by chance
+        return (KDTree(rows).query(coordinates(grid.flat))[0] <= radius).reshape(grid.shape)
+
+    def _requested(self, j: int, values: Any) -> np.ndarray:
+        unit = self.encoder.to_unit(j, values)
+        check_levels(self.encoder, j, unit)
+        if not len(unit) or (np.isnan(unit).any() and j not in self.record.problem.space.gaps):
+            raise ValueError(
+                f"at must give values of {self.encoder.labels[j]!r}, and none missing: it had no gaps in training."
+            )
+        return unit
+
+    def _term_means(self, terms: list[ColumnSet], design: Design) -> tuple[float, dict[ColumnSet, np.ndarray]]:
+        """The posterior means of the average of f, and of each term at the rows."""
+        record, space, draws = self.record, self.record.problem.space, self.anova.draws
+        values, average = {term: np.zeros(len(design.unit)) for term in terms}, 0.0
+        for part in (part for s in draws for part in record.draws[s].function.parts):
+            piece = Averaged(basis_products(part, part.mean, record.host.rows), rules_for([part], self.marginals))
+            average += piece.mean
+            held = [term for term in terms if set(term) <= set(piece.B)]
+            step = max(1, CHUNK_CELLS // (len(part.mean) * len(piece.B)))
+            for rows in (slice(start, start + step) for start in range(0, len(design.unit), step)):
+                deviations = {
+                    j: piece.products.along(j, design.unit[rows, j]) - piece.means[j][:, None]
+                    for j in set().union(*held)
+                }
+                for term in held:
+                    values[term][rows] += piece.weights_without(term) @ math.prod(deviations[j] for j in term)
+        for j, coefficients in drawn_slopes(record, draws, means=True).items():
+            rule = self.marginals.distribution(j)
+            average += coefficients.sum(0) @ space.slope_features(j, rule.nodes) @ rule.weights
+            if (j,) in values:
+                values[j,] += coefficients.sum(0) @ slope_deviations(space, j, design.unit[:, j], rule)
+        for term, column in values.items():
+            # A gap that training never had is averaged over, and every term of that column averages to zero.
+            column[np.isnan(design.unit[:, [j for j in term if j not in space.gaps]]).any(1)] = 0.0
+            column /= len(draws)
+        return (average + float(record.functions.linear[MEAN][0][draws].sum())) / len(draws), values
+
+    def _adjustments(self, design: Design) -> dict[tuple[Label], np.ndarray]:
+        """The posterior mean of each confounder's and grouping column's part in η."""
+        linear, rows = self.record.functions.linear, Rows(self.record.problem.space, design)
+        parts, start = {}, 0
+        for confounder in self.encoder.confounders:
+            span = slice(start, start := start + len(confounder.names))
+            parts[confounder.label,] = design.always[:, span] @ linear[CONFOUNDERS][0].mean(0).numpy()[span]
+        for kind, label in enumerate(self.encoder.group_labels, FIRST_GROUP):
+            parts[label,] = (linear[kind][0].mean(0) @ rows.linear(kind)).numpy()
+        return parts
+
+
+def _effect_on(grid: Grid, piece: Averaged) -> np.ndarray | float:
+    held = tuple(j for j in grid.axes if j in piece.B)
+    if grid.pure and len(held) < len(grid.axes):
+        return 0.0
+    factors = {j: piece.products.along(j, grid.axes[j]) for j in held}
+    if grid.pure:
+        return piece.on_grid({j: factor - piece.means[j][:, None] for j, factor in factors.items()})
+    return (piece.on_grid(factors) - piece.mean).reshape(_spread(grid, held))
+
+
+def _spread(grid: Grid, held: ColumnSet) -> list[int]:
+    """The shape that repeats a function of some of the grid's predictors along the others."""
+    return [len(values) if j in held else 1 for j, values in grid.axes.items()]

@@ -1,0 +1,202 @@
+"""Which predictors matter, and which interact."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from addgp.inputs.tables import Label
+from addgp.interpret.anova import Anova, affordable_draws, centred_positions, decompose, evenly_spaced
+from addgp.interpret.estimates import check_fraction, estimate, label_index, positions
+from addgp.interpret.marginals import Marginals
+from addgp.interpret.scenarios import etas
+from addgp.posterior.tables import Sampled
+from addgp.prior import Prior, check_count
+from addgp.rows import subset
+from addgp.state import ColumnSet
+
+MIN_SHARE = 0.01
+SMALLEST_SHARE = 1e-4
+# A predictor without an effect fits about 2/n of the noise variance by chance. This is ten times as much.
+CHANCE_MULTIPLE = 20
+VARIANCE_ROWS = 1000
+
+
+class Structure(Sampled):
+    """The part of `Posterior` that says what matters.
+
+    Each drawn function is split by functional ANOVA, with the predictors independent and distributed as their
+    training columns. Where that would cost more than the fit did, evenly spaced draws are used.
+    """
+
+    @cached_property
+    def marginals(self) -> Marginals:
+        return Marginals(self.encoder, self.record.problem.design.unit)
+
+    @cached_property
+    def anova(self) -> Anova:
+        return self._decompose(None, None)
+
+    @property
+    def mean_shares(self) -> np.ndarray:
+        """The posterior mean share of each of `anova.terms`."""
+        return (self.anova.variances / self.response_variances[self.anova.draws]).mean(1)
+
+    def effects(self, min_share: float = MIN_SHARE, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
+        """A row per main effect or interaction, the surest first.
+
+        `share` is the posterior mean of the term's variance over that of y, with the interval `lower` to `upper`.
+        `probability` is that of the share exceeding `min_share`. For labels and counts both variances are on the
+        link scale. `draws` sets how many draws to use. Terms far below `min_share` in every draw are not listed.
+        """
+        check_fraction("min_share", min_share)
+        anova = self._decompose(None, draws) if draws is not None else self.anova
+        terms = pd.Series([tuple(self.encoder.labels[j] for j in term) for term in anova.terms], dtype=object)
+        frame = pd.DataFrame({"term": terms, **self._shares(anova, anova.variances, min_share, level)})
+        frame = frame[(frame["probability"] > 0) | (frame["share"] > min_share / 100)]
+        return frame.sort_values(["probability", "share"], ascending=False, ignore_index=True)
+
+    def trends(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The straight line nearest to each numeric main effect, whether it comes from components or the linear term.
+
+        `slope` is on the link scale per unit of the column (per day for dates), with the interval `lower` to `upper`.
+        `linearity` is the part of the main effect's variance that the line explains.
+        """
+        anova, space = self.anova, self.record.problem.space
+        columns, rows = sorted(anova.trends), {term: row for row, term in enumerate(anova.terms)}
+        slopes = np.array([anova.trends[j] for j in columns]).reshape(len(columns), len(anova.draws)).T
+        rules = map(self.marginals.distribution, columns)
+        spreads = [r.weights @ centred_positions(space, j, r) ** 2 for j, r in zip(columns, rules, strict=True)]
+        whole = anova.variances[[rows[j,] for j in columns]].mean(1)
+        frame = pd.DataFrame(
+            estimate(slopes * self.response.scale / self.encoder.span[columns], level, "slope"),
+            label_index(self.encoder.labels[j] for j in columns),
+        )
+        return frame.assign(linearity=(np.square(slopes).mean(0) * spreads / whole.clip(1e-300)).clip(max=1))
+
+    def importance(self, groups: Any = None, *, min_share: float | None = None, level: float = 0.95) -> pd.DataFrame:
+        """For each predictor, or each named group of them, the `share` of all the terms that involve it.
+
+        Unlike `inclusion`, this counts the linear term and discounts components too small to matter. `probability` is
+        that of the share exceeding `min_share`: by default 0.01, or less where the data resolve smaller effects.
+        """
+        min_share = self._resolvable_share if min_share is None else min_share
+        check_fraction("min_share", min_share)
+        index, sets = self._sets(groups)
+        return pd.DataFrame(self._shares(self.anova, self.anova.totals(sets), min_share, level), index)
+
+    def select(self, fdr: float = 0.1, *, min_share: float | None = None) -> list[Label]:
+        """The most predictors, surest first, among which the expected share of false ones is at most `fdr`.
+
+        A predictor is false if it does not matter in the sense of `importance`. Each is more likely true than not.
+        """
+        check_fraction("fdr", fdr)
+        ranked = self.importance(min_share=min_share).sort_values(["probability", "share"], ascending=False)
+        doubt = 1 - ranked["probability"].to_numpy()
+        # Without the second condition, many sure predictors would buy places for some that surely do nothing.
+        return ranked.index[(doubt.cumsum() <= fdr * np.arange(1, len(doubt) + 1)) & (doubt < 0.5)].tolist()
+
+    def sobol(self, inputs: Any = None, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
+        """Each predictor's first-order and total Sobol index, `first` and `total`, with intervals.
+
+        They are shares of the variance of f on the link scale, for independent inputs. `inputs` replaces the training
+        columns' distributions. It is a table of rows, one distribution for all columns, a list of one per column, or a
+        dict for some columns. A distribution is a frozen one of `scipy.stats`, `(low, high)` for a uniform one, or, in
+        a dict, a list of values.
+        """
+        anova = self.anova if inputs is None and draws is None else self._decompose(inputs, draws)
+        index, sets = self._sets(None)
+        mains, absent = dict(zip(anova.terms, anova.variances, strict=True)), np.zeros(len(anova.draws))
+        whole = anova.variances.sum(0).clip(1e-300)
+        first, total = np.array([mains.get(one, absent) for one in sets]) / whole, anova.totals(sets) / whole
+        columns = estimate(first.T, level, "first", "first_") | estimate(total.T, level, "total", "total_")
+        return pd.DataFrame(columns, index)
+
+    def inclusion(self, groups: Any = None) -> pd.Series:
+        """The probability that each predictor is in some B, or that some column of each named group is.
+
+        `groups` is a dict from a name to columns. Near copies split their probability, and a group reunites it.
+        """
+        if groups is None:
+            return super().inclusion()
+        index, sets = self._sets(groups)
+        found = [np.mean([not active.isdisjoint(group) for active in self.active_sets]) for group in sets]
+        return pd.Series(found, index, name="inclusion")
+
+    def bayes_factors(self, groups: Any = None) -> pd.DataFrame:
+        """`prior` and `posterior` inclusion of each predictor or named group, and the ratio of their odds.
+
+        Where every draw includes it, `bayes_factor` is a lower bound: it counts half a draw as an exception.
+        """
+        index, sets = self._sets(groups)
+        prior = np.array([prior_inclusion(self.record.problem.prior, group) for group in sets])
+        posterior = self.inclusion(groups).to_numpy()
+        capped = posterior.clip(max=1 - 0.5 / len(self.active_sets))
+        odds = np.divide(prior, 1 - prior, out=np.full(len(prior), np.nan), where=(prior > 0) & (prior < 1))
+        factors = capped / (1 - capped) / odds
+        return pd.DataFrame({"prior": prior, "posterior": posterior, "bayes_factor": factors}, index)
+
+    def leading(self, count: int) -> list[int]:
+        """The positions of the predictors with the largest total shares."""
+        totals = self.anova.totals([(j,) for j in range(len(self.encoder.labels))]).mean(1)
+        return np.argsort(-totals, kind="stable")[:count].tolist()
+
+    @cached_property
+    def response_variances(self) -> np.ndarray:
+        """What each kept draw's shares are shares of, on the model's scale."""
+        record, data = self.record, self.record.problem.data
+        if self.likelihood.has_sigma:
+            return np.full(len(record.draws), np.var(data.y - data.offset) or np.var(data.y))
+        rows = evenly_spaced(len(data.y), VARIANCE_ROWS)
+        return etas(record, subset(record.problem.design, rows))[1].var(1) + self._noise_variances
+
+    @property
+    def _noise_variances(self) -> np.ndarray:
+        """On the link scale, for labels that of the logistic law, and for counts that of a matching log-normal."""
+        record, data = self.record, self.record.problem.data
+        if self.likelihood.has_sigma:
+            return record.sigmas**2 / (1.0 if data.weights is None else data.weights.mean())
+        if self.settings.likelihood == "bernoulli":
+            return np.full(len(record.draws), math.pi**2 / 3)
+        return np.log1p(1 / data.y.mean() + 1 / record.shapes)
+
+    @property
+    def _resolvable_share(self) -> float:
+        noise = np.mean(self._noise_variances / self.response_variances)
+        if self.settings.likelihood == "bernoulli":  # a rare event carries less information than its rows suggest
+            noise /= 4 * np.var(self.record.problem.data.y)
+        return float(np.clip(CHANCE_MULTIPLE * noise / self.record.problem.n, SMALLEST_SHARE, MIN_SHARE))
+
+    def _decompose(self, inputs: Any, draws: int | None) -> Anova:
+        draws = affordable_draws(self.record) if draws is None else draws
+        check_count("draws", draws, 1)
+        marginals = self.marginals if inputs is None else self.marginals.replaced(inputs)
+        return decompose(self.record, marginals, evenly_spaced(len(self.record.draws), draws))
+
+    def _shares(self, anova: Anova, variances: np.ndarray, min_share: float, level: float) -> dict[str, np.ndarray]:
+        shares = (variances / self.response_variances[anova.draws]).T
+        return {"probability": (shares > min_share).mean(0), **estimate(shares, level, "share")}
+
+    def _sets(self, groups: Any) -> tuple[pd.Index, list[ColumnSet]]:
+        """The groups' names and predictors. Without groups, each column is its own; one that was left out is empty."""
+        encoder = self.encoder
+        if groups is None:
+            index = super().inclusion().index
+            return index, [() if label in encoder.left_out else (encoder.position(label),) for label in index]
+        if not isinstance(groups, Mapping):
+            raise ValueError(f'groups must map names to columns, as in {{"metals": ["lead", "zinc"]}}; got {groups!r}.')
+        return label_index(groups), [positions(encoder, columns) for columns in groups.values()]
+
+
+def prior_inclusion(prior: Prior, group: ColumnSet) -> float:
+    """The prior probability that some B holds a column of the group."""
+    if prior.structure is not None:
+        return float(any(j in B for B in prior.structure for j in group))
+    pool, members = len(prior.interacting), sum(not prior.main_only[j] for j in group)
+    sizes = range(2, len(prior.size_probabilities) + 1)
+    misses = [1 - len(group) / prior.p] + [math.comb(pool - members, d) / math.comb(pool, d) for d in sizes]
+    miss = float(prior.size_probabilities @ misses)
+    return float(prior.k_probabilities @ (1 - miss ** np.arange(len(prior.k_probabilities)))) if group else 0.0

@@ -1,0 +1,16 @@
+"""Matplotlib pictures of a posterior. Importing this package imports Matplotlib, so `Posterior` does it late."""
+
+from addgp.plots.checks import plot_calibration, plot_residuals, plot_trace
+from addgp.plots.effects import plot_effects
+from addgp.plots.predictive import plot_predictive
+from addgp.plots.rankings import plot_inclusion, plot_interactions
+
+__all__ = [
+    "plot_calibration",
+    "plot_effects",
+    "plot_inclusion",
+    "plot_interactions",
+    "plot_predictive",
+    "plot_residuals",
+    "plot_trace",
+]

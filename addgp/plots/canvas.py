@@ -1,0 +1,207 @@
+"""The look that the plots share. Nothing here changes Matplotlib's global settings."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from addgp.interpret.anova import evenly_spaced
+from addgp.interpret.findings import Findings, printable
+
+# Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
+BLUE, RED, GREEN, ORANGE, PINK, SKY = PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
+INK, GREY, PALE = "#222222", "#777777", "#E4E4E4"
+# Names go through this, so that Matplotlib does not read "$x$" as mathematics.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+MOST_POINTS = 2000
+MOST_LEVELS = 15
+
+
+def one_panel(ax: Axes | None, width: float, height: float) -> Axes:
+    return tidy(_sized(None, width, height).add_subplot() if ax is None else ax)
+
+
+def panels(figure: Figure | None, count: int, across: int, width: float, height: float) -> np.ndarray:
+    """`count` axes in rows of at most `across`, each of this size in inches unless `figure` has a size of its own."""
+    rows = math.ceil(count / across)
+    across = math.ceil(count / rows)
+    figure = _sized(figure, across * width, rows * height)
+    grid = figure.add_gridspec(rows, across)
+    return np.array([tidy(figure.add_subplot(grid[k])) for k in range(count)])
+
+
+class Page(Figure):
+    """A figure outside pyplot, which takes the size that its plot asks for."""
+
+
+def _sized(figure: Figure | None, width: float, height: float) -> Figure:
+    if figure is None:
+        from matplotlib import pyplot  # it starts a window system, which a report must not
+
+        return pyplot.figure(figsize=(width, height), layout="constrained")
+    if isinstance(figure, Page):
+        figure.set_size_inches(width, height)
+    return figure
+
+
+def tidy(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelsize=9)
+    ax.locator_params(nbins=5)
+    return ax
+
+
+def shortened(text: str, most: int = 36) -> str:
+    """Long names often differ only at their ends, so the middle goes."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def term_name(fit: Findings, term: tuple[Any, ...], most: int = 48) -> str:
+    return " × ".join(shortened(fit.name_of(label), max(12, most // len(term))) for label in term)
+
+
+def label(ax: Axes, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
+    if x is not None:
+        ax.set_xlabel(x, fontsize=10, **PLAIN)
+    if y is not None:
+        ax.set_ylabel(y, fontsize=10, **PLAIN)
+    if title is not None:
+        ax.set_title(title, loc="left", fontsize=10, color=INK, **PLAIN)
+
+
+def legend(ax: Axes, handles: list[Any], names: list[str], title: str | None = None, **options: Any) -> None:
+    box = ax.legend(handles, names, title=title, frameon=False, fontsize=8, title_fontsize=8, **options)
+    for text in (*box.get_texts(), box.get_title()):
+        text.set(**PLAIN)
+
+
+def say(ax: Axes, text: str) -> None:
+    """Text in place of a picture that would be empty."""
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=ax.transAxes, **PLAIN)
+    ax.set_axis_off()
+
+
+def shown_rows(fit: Findings, most: int = MOST_POINTS) -> np.ndarray:
+    return evenly_spaced(fit.record.problem.n, most)
+
+
+def dots(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = INK) -> Any:
+    alpha = float(np.clip(8 / math.sqrt(len(x) + 1), 0.15, 0.6))
+    return ax.plot(x, y, "o", ms=3, mew=0, color=colour, alpha=alpha, zorder=1.5)[0]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How one predictor lies along an axis. `values`, on the cube, are those to evaluate."""
+
+    fit: Findings
+    j: int
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, fit: Findings, j: int, points: int, most_levels: int = MOST_LEVELS) -> "Scale":
+        if not fit.encoder.level_counts[j]:
+            return cls(fit, j, fit.axis(j, points))
+        levels = fit.encoder.types[fit.encoder.labels[j]].levels
+        counts = np.bincount(fit.record.problem.design.unit[:, j].astype(int))
+        commonest = np.argsort(-counts, kind="stable")[:most_levels].tolist()
+        numbers = all(isinstance(level, int | float) for level in levels)
+        return cls(fit, j, np.array(sorted(commonest, key=lambda k: levels[k] if numbers else str(levels[k])), float))
+
+    @property
+    def is_category(self) -> bool:
+        return bool(self.fit.encoder.level_counts[self.j])
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether `values` are all that the column takes, with nothing between them."""
+        return self.is_category or bool(np.isin(self.fit.record.problem.design.unit[:, self.j], self.values).all())
+
+    @property
+    def kind(self) -> str:
+        column = self.fit.encoder.types.get(self.fit.encoder.labels[self.j])
+        return "number" if column is None else column.kind
+
+    @property
+    def name(self) -> str:
+        encoder = self.fit.encoder
+        name, levels = shortened(self.fit.name_of(encoder.labels[self.j])), encoder.level_counts[self.j]
+        if levels > len(self.values):
+            return f"{name} ({len(self.values)} commonest of {levels})"
+        return f"{name} (days)" if self.kind == "duration" else name
+
+    def place(self, unit: np.ndarray | None = None) -> np.ndarray:
+        """Coordinates along the axis. Gaps, and levels that are not shown, are NaN."""
+        unit = self.values if unit is None else unit
+        if self.is_category:
+            matches = unit[:, None] == self.values
+            return np.where(matches.any(1), matches.argmax(1), np.nan)
+        values = self.fit.encoder.from_unit(self.j, unit)
+        if self.kind == "date":
+            return dates.date2num(values)
+        return values / np.timedelta64(1, "D") if self.kind == "duration" else values
+
+    def texts(self) -> list[str]:
+        if self.kind in ("number", "duration"):
+            return [f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" for value in self.place()]
+        values = self.fit.encoder.from_unit(self.j, self.values)
+        return [shortened(printable(v), 18) for v in (values.astype("M8[D]") if self.kind == "date" else values)]
+
+    def mark(self, axis: Axis) -> None:
+        """Name the axis, and give it ticks that suit the column."""
+        axis.set_label_text(self.name, fontsize=10, **PLAIN)
+        if self.is_category:
+            texts = self.texts()
+            crowded = axis is axis.axes.xaxis and len(texts) * max(map(len, texts)) > 30
+            slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+            axis.set_ticks(self.place(), texts, **slant, **PLAIN)
+            (axis.axes.set_xlim if axis is axis.axes.xaxis else axis.axes.set_ylim)(-0.5, len(texts) - 0.5)
+        elif self.kind == "date":
+            locator = dates.AutoDateLocator(minticks=2, maxticks=6)
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        elif self.is_discrete and np.allclose(self.place(), self.place().round()):
+            axis.set_major_locator(ticker.MaxNLocator(5, integer=True))
+
+
+def band(ax: Axes, scale: Scale, middle: np.ndarray, limits: Any, colour: str = BLUE, shift: float = 0.0) -> Any:
+    """A line in a band, or for a column with few values, points with bars. Returns a handle for a legend."""
+    x = scale.place()
+    if not scale.is_discrete:
+        ax.fill_between(x, *limits, color=colour, alpha=0.2, lw=0)
+        return ax.plot(x, middle, color=colour, lw=1.8)[0]
+    x = x + shift * (np.diff(x).min() if len(x) > 1 else 1.0)
+    ax.vlines(x, *limits, color=colour, lw=2.5, alpha=0.5)
+    return ax.plot(x, middle, "o", color=colour, ms=5)[0]
+
+
+def surface(ax: Axes, across: Scale, up: Scale, values: np.ndarray, supported: np.ndarray, **colours: Any) -> Any:
+    """`values` is across × up. Points far from the data are left grey."""
+    masked = np.ma.masked_where(~supported, values).T
+    ax.set_facecolor(PALE)
+    if across.is_discrete or up.is_discrete or not np.ptp(values):
+        drawn: Any = ax.pcolormesh(across.place(), up.place(), masked, shading="nearest", **colours)
+    else:
+        low, high = colours.get("vmin", masked.min()), colours.get("vmax", masked.max())
+        levels = ticker.MaxNLocator(14).tick_values(low, high)
+        drawn = ax.contourf(across.place(), up.place(), masked, levels, cmap=colours["cmap"])
+    across.mark(ax.xaxis)
+    up.mark(ax.yaxis)
+    if not (across.is_discrete or up.is_discrete):
+        unit = across.fit.record.problem.design.unit[shown_rows(across.fit, 400)]
+        ax.plot(across.place(unit[:, across.j]), up.place(unit[:, up.j]), "o", ms=1.3, mew=0, color=INK, alpha=0.45)
+    return drawn
+
+
+def colour_bar(ax: Axes, drawn: Any, name: str | None = None) -> None:
+    bar = ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.045, 1)), ticks=ticker.MaxNLocator(5))
+    bar.ax.tick_params(labelsize=8, color=GREY)
+    bar.ax.spines["outline"].set_visible(False)
+    if name is not None:
+        bar.set_label(name, **PLAIN)

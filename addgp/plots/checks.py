@@ -1,0 +1,63 @@
+"""Pictures of fit and of convergence."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy import special, stats
+
+from addgp.interpret.findings import Findings, printable
+from addgp.plots import canvas
+
+MOST_TRACES = 6
+TRACE_NAMES = {"K": "components", "sigma": "noise σ", "df": "degrees of freedom", "linear": "scale of linear term"}
+
+
+def plot_trace(fit: Findings, figure: Figure | None = None) -> np.ndarray:
+    draws, chains = fit.draws.drop(columns=["chain", "draw"]), len(fit.record.run.draws)
+    traces = {TRACE_NAMES.get(name, printable(name)): column.to_numpy() for name, column in draws.items()}
+    traces = dict(list(traces.items())[: MOST_TRACES - 1])
+    first_row = np.array([draw.probes[0] for draw in fit.record.draws]) + fit.record.baseline
+    traces["f at the first row"] = fit.to_user(first_row, "link")
+    axes = canvas.panels(figure, len(traces), 2 if len(traces) == 4 else 3, 3.5, 2.3)
+    for ax, (name, trace) in zip(axes, traces.items(), strict=True):
+        ax.set_prop_cycle(color=canvas.PALETTE)
+        ax.plot(trace.reshape(chains, -1).T, lw=0.8, alpha=0.8)
+        canvas.label(ax, x=f"draw (a line for each of {chains} chains)" if chains > 1 else "draw")
+        canvas.label(ax, title=canvas.shortened(name))
+        if trace.dtype.kind == "i":
+            ax.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    return axes
+
+
+def plot_calibration(fit: Findings, ax: Axes | None = None) -> Axes:
+    table, ax = fit.quick_check, canvas.one_panel(ax, 4.6, 4.0)
+    ax.plot([0, 1], [0, 1], color=canvas.GREY, lw=0.8)
+    if fit.response.classes is None:
+        levels, n = np.linspace(0, 1, 51), len(table)
+        covered = (np.abs(2 * table["pit"].to_numpy() - 1)[:, None] <= levels).mean(0)
+        ax.fill_between(levels, *np.divide(stats.binom.interval(0.95, n, levels), n), color=canvas.PALE, lw=0)
+        ax.plot(levels, covered, color=canvas.BLUE, lw=1.8)
+        canvas.label(ax, "level of the predictive interval", "left-out rows inside it", "Calibration")
+    else:
+        ordered = table.sort_values("mean")[["mean", "observed"]].to_numpy()
+        bins = np.array_split(ordered, int(np.clip(len(table) // 25, 2, 10)))
+        (predicted, observed), sizes = np.array([rows.mean(0) for rows in bins]).T, np.array(list(map(len, bins)))
+        ax.vlines(predicted, *np.divide(stats.binom.interval(0.95, sizes, predicted), sizes), color=canvas.PALE, lw=6)
+        ax.plot(predicted, observed, "o", color=canvas.BLUE, ms=5)
+        canvas.label(ax, f"predicted {canvas.shortened(fit.outcome_name)}", "frequency in left-out rows", "Calibration")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def plot_residuals(fit: Findings, ax: Axes | None = None) -> Axes:
+    table, ax = fit.quick_check, canvas.one_panel(ax, 4.6, 4.0)
+    if fit.likelihood.has_sigma:
+        residuals, name = (table["observed"] - table["mean"]).to_numpy(), "observed − predicted"
+    else:
+        residuals, name = special.ndtri(table["pit"].to_numpy().clip(1e-6, 1 - 1e-6)), "normal quantile residual"
+    ax.axhline(0, color=canvas.GREY, lw=0.8)
+    canvas.dots(ax, table["mean"].to_numpy(), residuals, canvas.BLUE)
+    canvas.label(ax, f"predicted {canvas.shortened(fit.outcome_name)}", name, "Residuals of left-out rows")
+    return ax

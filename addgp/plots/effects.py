@@ -1,0 +1,141 @@
+"""Main effects as curves, and interactions as surfaces or as one curve per value of the other predictor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from addgp.inputs.tables import Label
+from addgp.interpret.estimates import estimate, positions
+from addgp.interpret.findings import Findings, percent
+from addgp.interpret.shapes import CURVE_POINTS, SURFACE_POINTS, Grid
+from addgp.plots import canvas
+from addgp.plots.canvas import Scale
+from addgp.posterior.prediction import check_level
+from addgp.state import ColumnSet
+
+MOST_PANELS = 9
+MOST_LINES = len(canvas.PALETTE)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One predictor along the axis. A second is either up the other axis, or `held` at a value for each line."""
+
+    along: Scale
+    other: Scale | None = None
+    held: bool = False
+
+    @property
+    def has_gap(self) -> bool:
+        return self.other is None and self.along.j in self.along.fit.record.problem.space.gaps
+
+    @property
+    def grid(self) -> Grid:
+        if self.other is not None:
+            return Grid({self.along.j: self.along.values, self.other.j: self.other.values})
+        return Grid({self.along.j: np.append(self.along.values, [np.nan] * self.has_gap)})
+
+
+def plot_effects(
+    fit: Findings,
+    terms: Sequence[Any] = (),
+    given: Label = None,
+    quantiles: Sequence[float] = (0.1, 0.5, 0.9),
+    level: float = 0.95,
+    figure: Figure | None = None,
+) -> np.ndarray:
+    check_level(level)
+    sets = [positions(fit.encoder, term) for term in terms]
+    if any(len(columns) > 2 for columns in sets):
+        raise ValueError("plot_effects draws one or two predictors in a panel. Pass each term as 'a' or ('a', 'b').")
+    if given is None:
+        chosen = [_panel(fit, columns) for columns in sets or _leading_terms(fit)]
+    else:
+        k = fit.encoder.position(given)
+        sets = sets or [(j,) for j in fit.leading(MOST_LINES + 1) if j != k][:MOST_LINES]
+        if not sets or any(len(columns) > 1 or k in columns for columns in sets):
+            raise ValueError(f"With given={given!r}, each term must be one other predictor.")
+        held = Scale.of(fit, k, 2, MOST_LINES)
+        held = held if held.is_category else replace(held, values=fit.slices(k, quantiles))
+        chosen = [Panel(Scale.of(fit, j, CURVE_POINTS), held, True) for (j,) in sets]
+
+    axes = canvas.panels(figure, len(chosen), 2 if len(chosen) == 4 else 3, 3.5, 2.8)
+    shares = dict(zip(fit.anova.terms, fit.mean_shares, strict=True))
+    for ax, panel, draws in zip(axes, chosen, fit.effect_draws([panel.grid for panel in chosen]), strict=True):
+        mean, lower, upper = estimate(draws, level).values()
+        if panel.other is None:
+            _draw_curve(ax, panel, mean, np.array([lower, upper]))
+        elif panel.held:
+            _draw_lines(ax, panel, mean, np.array([lower, upper]))
+        else:
+            supported = fit.supported(panel.grid)
+            reach = np.abs(mean[supported]).max() or 1.0
+            drawn = canvas.surface(
+                ax, panel.along, panel.other, mean, supported, cmap="RdBu_r", vmin=-reach, vmax=reach
+            )
+            canvas.colour_bar(ax, drawn)
+        share = percent(shares.get(tuple(sorted(panel.grid.axes)), 0.0))
+        canvas.label(ax, title=f"{'Interaction' if panel.other else 'Main effect'}: {share} of variance")
+    _share_heights(fit, [ax for ax, panel in zip(axes, chosen, strict=True) if panel.held or panel.other is None])
+    return axes
+
+
+def _leading_terms(fit: Findings) -> list[ColumnSet]:
+    """The largest probable main effects, then pairs. Failing those, the predictors that matter most."""
+    effects = fit.effects().query("probability > 0.5").sort_values("share", ascending=False)
+    terms = [tuple(map(fit.encoder.position, term)) for term in effects["term"] if len(term) <= 2]
+    pairs = [term for term in terms if len(term) == 2]
+    mains = [term for term in terms if len(term) == 1][: MOST_PANELS - min(len(pairs), 3)]
+    return (mains + pairs)[:MOST_PANELS] or [(j,) for j in fit.leading(3)]
+
+
+def _panel(fit: Findings, columns: ColumnSet) -> Panel:
+    if len(columns) == 1:
+        return Panel(Scale.of(fit, columns[0], CURVE_POINTS))
+    scales = [Scale.of(fit, j, SURFACE_POINTS) for j in columns]
+    along, other = sorted(scales, key=lambda scale: -len(scale.values))
+    return Panel(along, other, held=len(other.values) <= MOST_LINES)
+
+
+def _draw_curve(ax: Axes, panel: Panel, mean: np.ndarray, limits: np.ndarray) -> None:
+    scale, count = panel.along, len(panel.along.values)
+    canvas.band(ax, scale, mean[:count], limits[:, :count])
+    scale.mark(ax.xaxis)
+    if not scale.is_discrete:
+        column = scale.fit.record.problem.design.unit[canvas.shown_rows(scale.fit, 200), scale.j]
+        x = scale.place(column)
+        ax.plot(
+            x, np.zeros(len(x)), "|", ms=8, mew=0.6, color=canvas.INK, alpha=0.4, transform=ax.get_xaxis_transform()
+        )
+    if panel.has_gap:
+        x = scale.place()[-1] + 0.12 * (np.ptp(scale.place()) or 1.0)
+        ax.vlines(x, *limits[:, -1], color=canvas.RED, lw=2.5, alpha=0.5)
+        canvas.legend(ax, ax.plot(x, mean[-1], "D", color=canvas.RED, ms=4), ["missing"], handletextpad=0)
+
+
+def _draw_lines(ax: Axes, panel: Panel, mean: np.ndarray, limits: np.ndarray) -> None:
+    assert panel.other is not None
+    supported, count = panel.along.fit.supported(panel.grid), mean.shape[1]
+    mean, limits = np.where(supported, mean, np.nan), np.where(supported, limits, np.nan)
+    handles = [
+        canvas.band(
+            ax, panel.along, mean[:, k], limits[:, :, k], canvas.PALETTE[k % MOST_LINES], (k - (count - 1) / 2) / 9
+        )
+        for k in range(count)
+    ]
+    panel.along.mark(ax.xaxis)
+    canvas.legend(ax, handles, panel.other.texts(), panel.other.name, ncols=1 + (count > 3))
+
+
+def _share_heights(fit: Findings, axes: list[Axes]) -> None:
+    """One vertical scale, so that a small effect looks small."""
+    limits = [ax.get_ylim() for ax in axes]
+    for ax in axes:
+        ax.axhline(0, color=canvas.GREY, lw=0.6, zorder=0)
+        ax.set_ylim(np.min(limits), np.max(limits))
+        if (place := ax.get_subplotspec()) and place.is_first_col():
+            canvas.label(ax, y=f"effect on {canvas.shortened(fit.link_name, 26)}")

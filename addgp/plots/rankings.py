@@ -1,0 +1,59 @@
+"""Predictors and interactions, ranked. Only the leading ones are drawn, so that any p is readable."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from addgp.interpret.findings import Findings
+from addgp.interpret.structure import MIN_SHARE
+from addgp.plots import canvas
+from addgp.prior import check_count
+
+
+def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | None = None) -> Axes:
+    check_count("top", top, 1)
+    table = fit.importance().join(fit.bayes_factors())
+    table = table.sort_values(["probability", "posterior", "share"], ascending=False)
+    shown, rows = table.iloc[:top], np.arange(min(top, len(table)))
+    ax = canvas.one_panel(ax, 6.4, 1.4 + 0.24 * len(shown))
+    handles = [
+        ax.barh(rows, shown["probability"], 0.66, color=canvas.SKY),
+        ax.plot(shown["posterior"], rows, "o", ms=4.5, color=canvas.INK, clip_on=False)[0],
+        ax.plot(shown["prior"], rows, "|", ms=9, mew=1.8, color=canvas.RED, clip_on=False, zorder=3)[0],
+    ]
+    _name_rows(ax, [canvas.term_name(fit, (label,), 36) for label in shown.index])
+    ax.set_xlim(0, 1)
+    rest = table["probability"].iloc[top:]
+    note = f" (the other {len(rest):,} predictors: at most {rest.max():.2f})" if len(rest) else ""
+    canvas.label(ax, x=f"probability{note}")
+    names = ["it matters", "it is in a component", "the same, before the data"]
+    canvas.legend(ax, handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
+    return ax
+
+
+def plot_interactions(fit: Findings, top: int = 12, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    check_count("top", top, 1)
+    effects = fit.effects(level=level)
+    shown = effects.loc[[len(term) > 1 for term in effects["term"]]].iloc[:top]
+    ax = canvas.one_panel(ax, 6.4, 1.3 + 0.3 * len(shown))
+    if shown.empty:
+        canvas.say(ax, "No sign of any interaction")
+        return ax
+    rows, colours = np.arange(len(shown)), np.where(shown["probability"] > 0.5, canvas.BLUE, canvas.GREY).tolist()
+    ax.hlines(rows, shown["lower"], shown["upper"], colors=colours, lw=2.5, alpha=0.5)
+    ax.scatter(shown["share"], rows, 26, colours, zorder=3, clip_on=False)
+    ax.axvline(MIN_SHARE, color=canvas.GREY, lw=0.8, ls=":")
+    _name_rows(ax, [canvas.term_name(fit, term) for term in shown["term"]])
+    for row, probability in enumerate(shown["probability"]):
+        ax.text(1.03, row, f"{probability:.2f}", va="center", fontsize=9, transform=ax.get_yaxis_transform())
+    ax.text(1.01, 1.02, f"P(> {MIN_SHARE:.0%})", fontsize=9, color=canvas.GREY, transform=ax.transAxes)
+    ax.set_xlim(left=0)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    canvas.label(ax, x=f"share of variance, with {100 * level:g}% interval")
+    return ax
+
+
+def _name_rows(ax: Axes, names: list[str]) -> None:
+    ax.set_yticks(range(len(names)), names, **canvas.PLAIN)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0, pad=6)

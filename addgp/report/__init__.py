@@ -1,0 +1,1 @@
+"""A posterior in words: the summary, and the HTML report."""

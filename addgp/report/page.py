@@ -1,0 +1,96 @@
+"""The HTML report."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import fields
+
+import numpy as np
+from matplotlib import rc_context, style
+
+from addgp import plots
+from addgp.atomic import replacing
+from addgp.interpret.checks import FEWEST_LOO_DRAWS, LARGEST_PARETO_K
+from addgp.interpret.findings import Findings, printable
+from addgp.plots.canvas import Page, panels
+from addgp.report.markup import render
+from addgp.report.summary import Summary, Table, number
+from addgp.settings import Settings
+
+RANKED_PREDICTORS, RANKED_INTERACTIONS = 12, 8
+# Text stays text, so the browser supplies any script that Matplotlib's fonts lack. The salt keeps files identical.
+SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "addgp"}
+
+
+def write_report(fit: Findings, path: str | os.PathLike[str], title: str | None = None) -> None:
+    def rankings(page: Page) -> None:
+        rows = min(RANKED_PREDICTORS, len(fit.encoder.labels))
+        left, right = panels(page, 2, 2, 5.25, 1.5 + 0.2 * rows)
+        plots.plot_inclusion(fit, RANKED_PREDICTORS, left)
+        plots.plot_interactions(fit, RANKED_INTERACTIONS, ax=right)
+
+    def checks(page: Page) -> None:
+        left, right = panels(page, 2, 2, 5.25, 3.3)
+        plots.plot_calibration(fit, left)
+        plots.plot_residuals(fit, right)
+
+    with replacing(path) as draft:
+        summary, checked = Summary.of(fit), len(fit.record.draws) >= FEWEST_LOO_DRAWS
+        pictures = {
+            "rankings": _picture(rankings),
+            "effects": _picture(lambda page: plots.plot_effects(fit, figure=page)),
+            "checks": _picture(checks) if checked else None,
+            "trace": _picture(lambda page: plots.plot_trace(fit, page)),
+        }
+        text = render(
+            "report.html",
+            title=summary.title if title is None else title,
+            summary=summary,
+            pictures=pictures,
+            scores=_scores(fit) if checked else None,
+            settings=_settings(fit.settings),
+        )
+        draft.write_text(text, encoding="utf-8")
+
+
+def _picture(draw: Callable[[Page], object]) -> str:
+    """A data URL. As an image, the SVG can run no script and load nothing."""
+    with style.context("default"), rc_context(SVG_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        page, file = Page(layout="constrained"), io.BytesIO()
+        draw(page)
+        page.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _scores(fit: Findings) -> Table:
+    table, n = fit.quick_check, fit.record.problem.n
+    errors, densities = table["observed"] - table["mean"], table["log_density"]
+    if fit.response.classes is None:
+        rows = [
+            ["Root mean squared error", number(float(np.sqrt(np.square(errors).mean())))],
+            ["Variance explained (R²)", f"{1 - np.square(errors).mean() / table['observed'].var(ddof=0):.3f}"],
+            ["Rows inside their 90% interval", f"{((table['pit'] - 0.5).abs() <= 0.45).mean():.1%}"],
+        ]
+    else:
+        commoner = max(table["observed"].mean(), 1 - table["observed"].mean())
+        rows = [
+            ["Rows classified correctly", f"{(errors.abs() < 0.5).mean():.1%}"],
+            ["Rows of the commoner label", f"{commoner:.1%}"],
+            ["Brier score", number(float(np.square(errors).mean()))],
+        ]
+    rows += [
+        ["Mean log predictive density", f"{densities.mean():.3f} ± {densities.sem():.3f}"],
+        [f"Unreliable rows (Pareto k above {LARGEST_PARETO_K})", f"{(table['pareto_k'] > LARGEST_PARETO_K).sum():,}"],
+    ]
+    footnote = f"From {len(table):,} evenly spaced rows of {n:,}." if len(table) < n else ""
+    return Table("Each row predicted from the others", ["measure", "value"], "<>", rows, footnote)
+
+
+def _settings(settings: Settings) -> str:
+    """The call that states the prior, with the keywords that differ from their defaults."""
+    given = {field.name: getattr(settings, field.name) for field in fields(Settings)}
+    changed = [f"{name}={value!r}" for name, value in given.items() if value != getattr(Settings(), name)]
+    return printable(f"AddGP({', '.join(changed)})")

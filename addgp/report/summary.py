@@ -1,0 +1,186 @@
+"""The summary in words and tables, for a terminal and for a notebook."""
+
+import textwrap
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from addgp.interpret.estimates import RATIO_NAMES
+from addgp.interpret.findings import Findings, percent, printable
+from addgp.report.facts import gather
+from addgp.report.markup import render
+
+MOST_ROWS, MOST_NAMES = 20, 12
+WIDTH = 80
+FEWEST_EFFECTIVE_DRAWS = 100
+PARAMETER_NAMES = {"K": "components (K)", "sigma": "noise (sigma)", "df": "degrees of freedom", "size": "size"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """`alignment` has "<" for each column of text and ">" for each column of numbers."""
+
+    title: str
+    header: list[str]
+    alignment: str
+    rows: list[list[str]]
+    footnote: str = ""
+
+    def __str__(self) -> str:
+        rows = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map("{:{}{}}".format, row, self.alignment, widths)).rstrip() for row in rows]
+        lines += textwrap.wrap(self.footnote, WIDTH - 2)
+        return "\n  ".join([self.title, *lines])
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """What a user reads first. `to_dict()` has the numbers."""
+
+    facts: dict[str, Any]
+
+    @classmethod
+    def of(cls, fit: Findings) -> "Summary":
+        return cls(gather(fit))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Lists, dicts, text and numbers, ready for `json.dumps`. A figure that is undefined is None."""
+        return deepcopy(self.facts)
+
+    def __repr__(self) -> str:
+        def paragraph(sentences: list[str]) -> str:
+            return "\n".join(textwrap.fill(text, WIDTH, break_long_words=False) for text in sentences)
+
+        tables = [self.effects, self.coefficients, self.parameters]
+        blocks = [f"{self.title}\n{self.subtitle}", paragraph(self.findings), *(str(t) for t in tables if t.rows)]
+        return "\n\n".join([*blocks, paragraph([self.convergence, *(f"Note: {note}" for note in self.notes)])])
+
+    def _repr_html_(self) -> str:
+        return render("summary.html", summary=self)
+
+    @property
+    def title(self) -> str:
+        return f"Additive Gaussian process for {printable(self.facts['response'])}"
+
+    @property
+    def subtitle(self) -> str:
+        f = self.facts
+        return (
+            f"{f['rows']:,} rows, {counted(f['predictors'], 'predictor')}, {f['likelihood'].replace('_', ' ')} "
+            f"likelihood; {counted(f['chains'], 'chain')} of {counted(f['draws_per_chain'], 'draw')}"
+            + ("" if f["complete"] else " (incomplete)")
+        )
+
+    @property
+    def findings(self) -> list[str]:
+        """The conclusions, as sentences."""
+        f = self.facts
+        selected = [predictor["name"] for predictor in f["selected"]]
+        probable = [effect for effect in f["effects"] if effect["probability"] > 0.5]
+        interactions = [effect["name"] for effect in probable if len(effect["term"]) > 1]
+        rate = f"at a false discovery rate of {f['fdr']:.0%}"
+        sentences = [
+            f"{len(selected):,} of {counted(f['predictors'], 'predictor')} selected {rate}: {listed(selected)}."
+            if selected
+            else f"No predictor is selected {rate}."
+        ]
+        if interactions:
+            sentences.append(f"{counted(len(interactions), 'probable interaction')}: {listed(interactions)}.")
+        elif probable and all(effect["shape"] == "linear" for effect in probable):
+            sentences.append("Every probable effect is close to linear, and no interaction is probable.")
+        elif selected and f["predictors"] > 1:
+            sentences.append("No interaction is probable.")
+        if (linear := f["linear_term"]) and linear["probability"] > 0.5:
+            sentences.append(
+                f"The linear term over all predictors is present with probability {linear['probability']:.2f}, and "
+                f"carries {percent(linear['share'])} of the variance over the training rows."
+            )
+        return sentences
+
+    @property
+    def effects(self) -> Table:
+        f = self.facts
+        rows = [
+            [e["name"], f"{e['probability']:.2f}", percent(e["share"]), _range(e, percent), _shape(e)]
+            for e in f["effects"][:MOST_ROWS]
+        ]
+        whole = "y" if f["likelihood"] not in RATIO_NAMES else "the response on the link scale"
+        footnote = f"Share of the variance of {whole}, and the probability that it exceeds {f['min_share']:.0%}."
+        footnote += _more(f["effects"], "effects()")
+        header = ["term", "probability", "share", self._interval, "shape"]
+        return Table(f"Effects on {f['effects_on']}", header, "<>>><", rows, footnote)
+
+    @property
+    def coefficients(self) -> Table:
+        ratio, every = RATIO_NAMES.get(self.facts["likelihood"]), self.facts["coefficients"]
+        rows = [
+            [printable(c["name"]), number(c["mean"]), _range(c), f"{c['probability_positive']:.2f}"]
+            + ([number(c[ratio]), _range(c, prefix="ratio_")] if ratio else [])
+            for c in every[:MOST_ROWS]
+        ]
+        header = ["confounder", "coefficient", self._interval, "P(> 0)"]
+        header += [ratio.replace("_", " "), self._interval] if ratio else []
+        return Table("Confounders", header, "<>>>>>"[: len(header)], rows, _more(every, "coefficients()").strip())
+
+    @property
+    def parameters(self) -> Table:
+        rows = [
+            [PARAMETER_NAMES.get(p["name"], printable(p["name"])), number(p["mean"]), _range(p)]
+            for p in self.facts["parameters"]
+        ]
+        return Table("Parameters", ["parameter", "mean", self._interval], "<>>", rows)
+
+    @property
+    def convergence(self) -> str:
+        known = [d for d in self.facts["diagnostics"] if d["r_hat"] is not None and d["ess"] is not None]
+        if self.facts["converged"] is None:
+            return "Convergence: there are too few draws for R-hat and ESS. Sample more with extend()."
+        figures = "; ".join(f"{d['name']}: R-hat {d['r_hat']:.2f}, ESS {d['ess']:,.0f}" for d in known)
+        subject = "the chains" if self.facts["chains"] > 1 else "the halves of the chain"
+        if not self.facts["converged"]:
+            return (
+                f"Convergence: {subject} DISAGREE ({figures}). Probabilities and intervals are rough. "
+                "Run longer, with more warmup and draws."
+            )
+        few = any(d["ess"] < FEWEST_EFFECTIVE_DRAWS for d in known if d["name"] != "K")
+        return f"Convergence: {subject} agree ({figures})." + " More draws would steady the intervals." * few
+
+    @property
+    def notes(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for column in self.facts["left_out"]:
+            by_reason.setdefault(column["reason"], []).append(column["name"])
+        left_out = [f"Left out because {reason}: {listed(names)}." for reason, names in by_reason.items()]
+        return self.facts["notes"] + left_out
+
+    @property
+    def _interval(self) -> str:
+        return f"{self.facts['level']:.0%} interval"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else "")
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or all the whole ones of an everyday number. None is one that overflowed."""
+    if value is None:
+        return "inf"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
+def _range(entry: dict[str, Any], form: Any = number, prefix: str = "") -> str:
+    return f"{form(entry[f'{prefix}lower'])} to {form(entry[f'{prefix}upper'])}"
+
+
+def _shape(effect: dict[str, Any]) -> str:
+    return effect["shape"] + (f", slope {number(effect['trend']['slope'])}" if effect["shape"] == "linear" else "")
+
+
+def _more(entries: list[Any], call: str) -> str:
+    return f" {len(entries) - MOST_ROWS:,} more are in {call}." if len(entries) > MOST_ROWS else ""
