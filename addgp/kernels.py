@@ -13,8 +13,10 @@ from torch import Tensor
 from addgp.state import Component
 
 GAP_DISTANCE = 0.3
-# Correlations below exp(-60) change nothing, and their products would be subnormal numbers, which are slow.
-LOWEST_EXPONENT = -60.0
+# Powers of two are used because torch's exp2 is three times as fast as its exp on some processors.
+ROOT_LOG2_E = math.sqrt(math.log2(math.e))
+# Smaller correlations change nothing, and their products would be subnormal numbers, which are slow.
+LOWEST_EXPONENT = -90.0
 
 
 class Axis(NamedTuple):
@@ -35,19 +37,20 @@ def covariance(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, L: floa
     """L² exp(−Σ_j A_j² d_j²) between rows (…, n, d) and (…, m, d). Differentiable in the rows and in A."""
     exponent = _exponent(left, right, A, axes).clamp_(min=LOWEST_EXPONENT)
     if L != 1.0:
-        exponent.add_(2 * math.log(L))
-    return exponent.exp_()
+        exponent.add_(2 * math.log2(L))
+    return exponent.exp2_()
 
 
 def _exponent(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, axes: Sequence[Axis]) -> Tensor:
     if len(axes) == 1 and axes[0] == NUMERIC:
-        return (left - right.mT).square_().mul_(-(A[0] ** 2))
-    scales = torch.as_tensor(A, dtype=left.dtype, device=left.device)
-    u, v = _coordinates(left, scales, axes), _coordinates(right, scales, axes)
-    # One product gives 2u·v − |u|² − |v|², whatever the number of columns.
-    u_norm, v_norm = u.square().sum(-1, keepdim=True), v.square().sum(-1, keepdim=True)
-    u = torch.cat([2 * u, -u_norm, torch.ones_like(u_norm)], -1)
-    exponent = u @ torch.cat([v, torch.ones_like(v_norm), -v_norm], -1).mT
+        return (left - right.mT).square_().mul_(-((ROOT_LOG2_E * A[0]) ** 2))
+    scales = ROOT_LOG2_E * torch.as_tensor(A, dtype=left.dtype, device=left.device)
+    u = _coordinates(left, scales, axes)
+    v = u if right is left else _coordinates(right, scales, axes)
+    u_norm = (u * u).sum(-1, keepdim=True)
+    v_norm = u_norm if right is left else (v * v).sum(-1, keepdim=True)
+    # One product serves any number of columns: −|u − v|² = 2u·v − |u|² − |v|².
+    exponent = ((u + u) @ v.mT).sub_(u_norm).sub_(v_norm.mT)
     for k, axis in enumerate(axes):
         if axis.levels:
             exponent.sub_((left[..., k, None] != right[..., None, :, k]) * scales[k] ** 2)

@@ -96,9 +96,9 @@ class AddGP(Settings):
         Args:
             X: An array, tensor or data frame, in the user's units.
             y: One response per row.
-            draws: Kept sweeps per chain. The default, like those of `warmup` and `chains`, depends on the rows.
-            warmup: Discarded sweeps per chain.
-            chains: The number of chains.
+            draws: Kept sweeps per chain. By default 100, and up to 400 while σ or f has not converged.
+            warmup: Discarded sweeps per chain. By default 50, or 100 from 1,500 rows.
+            chains: By default 4, or 2 from 1,500 rows.
             seed: An integer or a NumPy generator. It gives the same draws for any `n_jobs`.
             n_jobs: Processes, as in joblib. None leaves the choice to `joblib.parallel_config`.
             progress: Whether to show a bar on stderr. By default it is shown in a terminal or notebook.
@@ -132,7 +132,7 @@ class AddGP(Settings):
         run = advance(problem, run, n_jobs, progress, response.scale, saver.write if saver else None)
         # A copy of the problem leaves its caches, such as the screen, behind.
         posterior = Posterior(Record(self.snapshot(), response, baseline, replace(problem), run))
-        warn_of_disagreement(posterior.diagnostics(), lengths["draws"], lengths["warmup"])
+        warn_of_disagreement(posterior.diagnostics(), run.kept, run.warmup_sweeps)
         return posterior
 
     def sample_prior(self, X: Any, draws: int = 100, seed: Any = None) -> np.ndarray:
@@ -162,15 +162,16 @@ def _check_options(engine: str, device: Any, n_jobs: int | None) -> None:
         raise ValueError(f'device={device!r} cannot do float64 work here ({error}). Use device="cpu".') from error
 
 
-def _run_lengths(n: int, warm_start: bool, **given: int | None) -> dict[str, int]:
-    lengths = {"chains": 4, "warmup": 80, "draws": 150} if n < 1500 else {"chains": 2, "warmup": 120, "draws": 120}
-    if warm_start:
-        lengths["warmup"] = 20
-    for name, value in given.items():
+def _run_lengths(n: int, warm_start: bool, chains: int | None, warmup: int | None, draws: int | None) -> dict[str, Any]:
+    for name, value, least in (("chains", chains, 1), ("warmup", warmup, 0), ("draws", draws, 1)):
         if value is not None:
-            check_count(name, value, 0 if name == "warmup" else 1)
-            lengths[name] = int(value)
-    return lengths
+            check_count(name, value, least)
+    small = n < 1500
+    return {
+        "chains": int(chains or (4 if small else 2)),
+        "warmup": int((20 if warm_start else 50 if small else 100) if warmup is None else warmup),
+        "draws": draws and int(draws),
+    }
 
 
 def _seed_number(seed: Any) -> int:

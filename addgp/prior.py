@@ -147,12 +147,17 @@ class Prior:
         constant = math.log(d) + s.a1 * math.log(s.a2) - math.lgamma(s.a1)
         return total + sum([constant + s.a1 * d * log_A - s.a2 * math.exp(min(d * log_A, 700)) for log_A in log_As])
 
-    def log_a_moments(self, size: int) -> tuple[float, float]:
+    @cached_property
+    def _log_gamma_moments(self) -> tuple[float, float]:
         s = self.settings
-        if s.log_a is not None:
-            return s.log_a
-        d = self._gamma_power(size)
-        return (float(special.digamma(s.a1)) - math.log(s.a2)) / d, math.sqrt(special.zeta(2, s.a1)) / d
+        return float(special.digamma(s.a1)) - math.log(s.a2), math.sqrt(special.zeta(2, s.a1))
+
+    def log_a_moments(self, size: int) -> tuple[float, float]:
+        """The prior mean and sd of log A."""
+        if self.settings.log_a is not None:
+            return self.settings.log_a
+        (mean, sd), d = self._log_gamma_moments, self._gamma_power(size)
+        return mean / d, sd / d
 
     def log_term(self, term: Term) -> float:
         if isinstance(term, Component):

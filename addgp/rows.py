@@ -32,8 +32,12 @@ class Space:
         return cls(encoder, gaps, np.nanmean(plain, 0), np.where(spread > 0, spread, 1.0))
 
     def axes(self, B: ColumnSet) -> tuple[Axis, ...]:
+        return tuple([self._special_axes.get(j, NUMERIC) for j in B])
+
+    @cached_property
+    def _special_axes(self) -> dict[int, Axis]:
         levels = self.encoder.level_counts
-        return tuple([Axis(int(levels[j]), self.gaps.get(j)) if levels[j] or j in self.gaps else NUMERIC for j in B])
+        return {j: Axis(int(levels[j]), self.gaps.get(j)) for j in {*np.flatnonzero(levels).tolist(), *self.gaps}}
 
     @cached_property
     def slope_starts(self) -> np.ndarray:

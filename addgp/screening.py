@@ -42,23 +42,24 @@ class Screen:
         basis = self.polynomials[:degree] if columns is None else self.polynomials[:degree, columns]
         residual = _unit_length(residual)
         count, side = basis.shape[1], min(BLOCK // degree, max(128, basis.shape[1] // 4))
+
+        def scores(rows: slice | Tensor, others: slice) -> Tensor:
+            weighted, right = basis[:, rows] * residual, basis[:, others]
+            squares = (weighted.reshape(-1, self.n) @ right.reshape(-1, self.n).T).square_()
+            return squares if degree == 1 else squares.view(degree, -1, degree, right.shape[1]).sum((0, 2))
+
+        # First find the columns with the best partner to their right, then look up those partners.
         best = torch.zeros(count, device=basis.device)
-        partner = torch.zeros(count, dtype=torch.long, device=basis.device)
         for top in range(0, count, side):
             rows = slice(top, top + side)
-            weighted = (basis[:, rows] * residual).reshape(-1, self.n)
             for left in range(top, count, side):
-                others = basis[:, left : left + side]
-                scores = (weighted @ others.reshape(-1, self.n).T).square_()
-                if degree > 1:
-                    scores = scores.view(degree, -1, degree, others.shape[1]).sum((0, 2))
-                value, place = (scores.triu_(1) if left == top else scores).max(1)
-                partner[rows] = torch.where(value > best[rows], place + left, partner[rows])
-                best[rows] = torch.maximum(value, best[rows])
-        scores, first = best.topk(min(keep, count))
-        pairs = torch.stack([first, partner[first]], 1)
+                block = scores(rows, slice(left, left + side))
+                best[rows] = torch.maximum(best[rows], (block.triu_(1) if left == top else block).amax(1))
+        first = best.topk(min(keep, count)).indices
+        values, second = (scores(first, slice(None)) * (torch.arange(count).to(first) > first[:, None])).max(1)
+        pairs = torch.stack([first, second], 1)
         ordered = (pairs if columns is None else columns[pairs]).sort(1).values.tolist()
-        return [((i, j), score) for (i, j), score in zip(ordered, scores.tolist(), strict=True) if score > 0]
+        return [((i, j), score) for (i, j), score in zip(ordered, values.tolist(), strict=True) if score > 0]
 
     def correlations(self, column: int) -> Tensor:
         """The correlation of one column with every column."""

@@ -69,6 +69,7 @@ class Engine:
         self.truncation = Truncation(rows, noise_floor**2, plan.cap)
         self.work = 0.0
         self.failures = 0
+        self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._linear_grams: dict[int, Tensor] = {}
         self._inducing_rows = np.linspace(0, self.n - 1, plan.cap).astype(int) if not plan.dense else None
         blocks, features, dense = self._represent(state.terms)
@@ -166,12 +167,10 @@ class Engine:
         if dense:
             matrix = dense_sum(dense)
             matrix.diagonal().add_(self.noise_variances(state.sigma))
-            # The matrix is symmetric, and LAPACK works on its transpose in place.
-            dense_factor, info = torch.linalg.cholesky_ex(
-                matrix.T, out=(matrix.T, matrix.new_empty((), dtype=torch.int32))
-            )
+            dense_factor = matrix.T  # the same matrix, column-major
+            torch.linalg.cholesky_ex(dense_factor, out=(dense_factor, self._info))
             self.work += self.n**2 * (FLOP_COST * self.n / 3 + CELL_COST * len(dense) / 3)
-            if info:
+            if self._info:
                 self.failures += 1
                 return None
             log_det = float(dense_factor.diagonal().log().sum())
@@ -229,15 +228,15 @@ class Engine:
         noise_sd = math.sqrt(state.sigma**2 + self._mean_precision * sum([block.missed for block in blocks]))
         scale = noise_sd if dense_factor is None else 1.0
         rank = len(gram) - 1
-        ridge = gram[1:, 1:].clone()
-        ridge.diagonal().add_(scale**2)
-        factor, info = torch.linalg.cholesky_ex(ridge)
+        factor = gram.new_empty(rank, rank).T.copy_(gram[1:, 1:])  # column-major, so that LAPACK works in place
+        diagonal = factor.diagonal().add_(scale**2)
+        torch.linalg.cholesky_ex(factor, out=(factor, self._info))
         projected = torch.linalg.solve_triangular(factor, gram[1:, :1], upper=False)
-        squares = (float(gram[0, 0]) - float(projected.square().sum())) / scale**2
-        log_det_ridge = float(factor.diagonal().log().sum()) + (self.n - rank) * math.log(scale)
+        squares = (float(gram[0, 0]) - float(torch.linalg.vector_norm(projected)) ** 2) / scale**2
+        log_det_ridge = float(diagonal.log().sum()) + (self.n - rank) * math.log(scale)
         log_likelihood = -squares / 2 - log_det - log_det_ridge - self.n * LOG_ROOT_TWO_PI
         self.work += rank**2 * (FLOP_COST * rank / 3 + CELL_COST)
-        if info or not math.isfinite(log_likelihood):
+        if self._info or not math.isfinite(log_likelihood):
             self.failures += 1
             return None
         return Fit(

@@ -30,6 +30,8 @@ class Chain:
     noise_floor: float = 1.0  # the noise sd that features are truncated for
     proposals: int = 1  # per sweep
     score: float = -math.inf  # the mean log posterior density in the last round of warm-up
+    recent: tuple[State, ...] = ()  # the states of the last rounds of warm-up
+    work: float = 0.0  # nominal seconds spent on kept draws
     failures: int = 0
 
 
@@ -136,4 +138,4 @@ def sample_round(problem: Problem, chain: Chain, guide: Guide, sweeps: int) -> t
         walker.update_noise()
         function, fitted = Conditional(walker.engine).draw_function(walker.rng)
         draws.append(Draw(walker.engine.state, walker.shape, function, fitted[probe_rows]))
-    return walker.pause(), draws
+    return walker.pause(work=chain.work + walker.engine.work), draws

@@ -1,8 +1,10 @@
 """What warm-up learns for the proposals. It is frozen afterwards, so kept draws come from one fixed chain."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from addgp.prior import Prior
 from addgp.state import ColumnSet, State
@@ -11,12 +13,22 @@ REMEMBERED_SCALES = 40
 SPARE_SETS = 150
 
 
+def covered(sets: Iterable[ColumnSet]) -> set[ColumnSet]:
+    """The single columns and the pairs that lie within these sets."""
+    return {term for B in sets for size in (1, 2) for term in combinations(B, size)}
+
+
 @dataclass
 class Guide:
-    """A weighted shortlist of sets B, and recent coordinates of the components that the chains held."""
+    """A weighted shortlist of sets B, and recent coordinates of the components that the chains held.
+
+    When warm-up ends it also names the columns and pairs that every chain kept, and the largest usual |B|.
+    """
 
     sets: dict[ColumnSet, float] = field(default_factory=dict)
     scales: dict[ColumnSet, list[list[float]]] = field(default_factory=dict)
+    essential: list[ColumnSet] = field(default_factory=list)
+    usual_size: int | None = None
 
     def fade(self, factor: float) -> None:
         self.sets = {B: weight * factor for B, weight in self.sets.items()}
@@ -31,6 +43,20 @@ class Guide:
         for B, component in largest.items():
             self.scales[B] = [*self.scales.get(B, [])[1 - REMEMBERED_SCALES :], prior.coordinates(component)]
         self.suggest(dict.fromkeys(largest, 0.3))
+
+    def settled(self, states: list[State]) -> "Guide":
+        """The guide for sampling, given the states that the chains held late in warm-up."""
+        held = Counter(term for state in states for term in covered([c.B for c in state.components]))
+        essential = {term for term, count in held.items() if count >= 0.95 * len(states)}
+        sizes = [max([len(c.B) for c in state.components], default=0) for state in states]
+        visits = Counter(c.B for state in states for c in state.components)
+        sets = {}
+        for B, weight in self.sets.items():
+            # A set that comes and goes needs frequent proposals. A second component on essential columns does not.
+            sets[B] = min(weight, 0.1) * (0.1 if covered([B]) & essential else 1)
+            if not covered([B]) & essential:
+                sets[B] += 2 * visits[B] / len(states)
+        return Guide(sets, self.scales, sorted(essential), max(2, sorted(sizes)[int(0.9 * len(sizes))]))
 
     def copy(self) -> "Guide":
         return Guide(dict(self.sets), dict(self.scales))

@@ -5,8 +5,10 @@ logarithms of the scales. New scales are drawn from a density, never mapped, so 
 """
 
 import math
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,7 +18,7 @@ from addgp.prior import Prior
 from addgp.state import FIRST_GROUP, SLOPES, ColumnSet, Component, Linear, State, Term
 
 # In a split, each column goes to the first part, the second, or both.
-ONE_SIDE, BOTH_SIDES = 0.42, 0.16
+ONE_SIDE, BOTH_SIDES = 0.44, 0.12
 Option = TypeVar("Option")
 
 
@@ -42,30 +44,38 @@ Move = Callable[[State, Kit, np.random.Generator], Proposal | None]
 
 
 def birth_or_death(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
-    K = len(state.components)
+    """A death picks its component in proportion to the effort, and a birth is thinned by it, so the effort cancels."""
+    efforts = [kit.sets.effort((c.B,), ()) for c in state.components]
     if rng.random() < 0.5:
         B = kit.sets.draw_set(rng)
-        return None if B is None else _replace((), [B], -math.log(K + 1) - kit.sets.log_set(B), kit, rng)
-    if not K:
-        return None
-    old = _pick(state.components, rng)
-    return _replace((old,), [], kit.sets.log_set(old.B) + math.log(K), kit, rng)
+        if B is None or not _worth_trying((), (B,), kit, rng):
+            return None
+        log_ratio = -_log_total([*efforts, kit.sets.effort((B,), ())]) - kit.sets.log_set(B)
+        return _replace((), (B,), log_ratio, kit, rng)
+    old = _pick_weighted(state.components, efforts, rng)
+    return old and _replace((old,), (), kit.sets.log_set(old.B) + _log_total(efforts), kit, rng)
 
 
 def add_or_drop(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
-    """The choice of component, 1/K each way, cancels."""
+    """An addition picks any component. A drop picks among all their columns by effort, which cancels as above."""
     if not state.components:
         return None
-    old = _pick(state.components, rng)
+    log_K, sets = math.log(len(state.components)), [c.B for c in state.components]
     if rng.random() < 0.5:
+        old = _pick(state.components, rng)
         j = kit.sets.draw_partner(old.B, rng)
-        if j in old.B:
+        B = tuple(sorted((*old.B, j)))
+        if j in old.B or not _worth_trying((old,), (B,), kit, rng):
             return None
-        log_ratio = -math.log(len(old.B) + 1) - kit.sets.log_partner(old.B, j)
-        return _replace((old,), [tuple(sorted((*old.B, j)))], log_ratio, kit, rng)
-    j = _pick(old.B, rng)
-    rest = tuple(i for i in old.B if i != j)
-    return _replace((old,), [rest], kit.sets.log_partner(rest, j) + math.log(len(old.B)), kit, rng)
+        log_back = -_log_total(_drop_efforts([*sets, B], kit), less=_drop_efforts([old.B], kit))
+        return _replace((old,), (B,), log_back + log_K - kit.sets.log_partner(old.B, j), kit, rng)
+    efforts = _drop_efforts(sets, kit)
+    choice = _pick_weighted([(c, j) for c in state.components for j in c.B], efforts, rng)
+    if choice is None:
+        return None
+    old, j = choice
+    rest = _without(old.B, j)
+    return _replace((old,), (rest,), kit.sets.log_partner(rest, j) - log_K + _log_total(efforts), kit, rng)
 
 
 def swap(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
@@ -74,7 +84,7 @@ def swap(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
         return None
     old = _pick(state.components, rng)
     j = _pick(old.B, rng)
-    rest = tuple(i for i in old.B if i != j)
+    rest = _without(old.B, j)
     if rng.random() < 0.3:
         new = kit.sets.draw_partner(rest, rng)
         log_ratio = kit.sets.log_partner(rest, j) - kit.sets.log_partner(rest, new)
@@ -86,25 +96,35 @@ def swap(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
     if new in old.B:
         return None
     B, A = zip(*sorted((new if i == j else i, a) for i, a in zip(old.B, old.A, strict=True)), strict=True)
-    return Proposal((old,), (Component(B, A, old.L),), log_ratio)
+    return Proposal((old,), (Component(B, A, old.L),), log_ratio) if _worth_trying((old,), (B,), kit, rng) else None
 
 
 def split_or_merge(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
-    """Both directions treat the two parts as an ordered pair, so the factors of two cancel."""
-    K = len(state.components)
+    """A split prefers components that may be additive, and a merge picks any two.
+
+    Both directions treat the two parts as an ordered pair, so the factors of two cancel.
+    """
+    K, weights = len(state.components), [kit.sets.split_weight(c.B) for c in state.components]
     if rng.random() < 0.5:
-        if not K:
+        old = _pick_weighted(state.components, weights, rng)
+        if old is None:
             return None
-        old = _pick(state.components, rng)
         sides = list(zip(old.B, rng.random(len(old.B)).tolist(), strict=True))
-        parts = [tuple(j for j, u in sides if u > ONE_SIDE), tuple(j for j, u in sides if u < 1 - ONE_SIDE)]
-        return _replace((old,), parts, -math.log(K + 1) - _log_sides(*parts), kit, rng)
+        parts = tuple(j for j, u in sides if u > ONE_SIDE), tuple(j for j, u in sides if u < 1 - ONE_SIDE)
+        if not _worth_trying((old,), parts, kit, rng):
+            return None
+        log_split = math.log(kit.sets.split_weight(old.B)) - _log_total(weights) + _log_sides(*parts)
+        return _replace((old,), parts, -math.log((K + 1) * K) - log_split, kit, rng)
     if K < 2:
         return None
     first = _pick(state.components, rng)
-    second = _pick(tuple(c for c in state.components if c is not first), rng)
+    second = _pick([c for c in state.components if c is not first], rng)
     union = tuple(sorted({*first.B, *second.B}))
-    return _replace((first, second), [union], math.log(K) + _log_sides(first.B, second.B), kit, rng)
+    if not _worth_trying((first, second), (union,), kit, rng):
+        return None
+    weight, gone = kit.sets.split_weight(union), [kit.sets.split_weight(c.B) for c in (first, second)]
+    log_split = math.log(weight) - _log_total([*weights, weight], less=gone) + _log_sides(first.B, second.B)
+    return _replace((first, second), (union,), log_split + math.log(K * (K - 1)), kit, rng)
 
 
 def transfer(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
@@ -112,10 +132,10 @@ def transfer(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | Non
     if len(state.components) < 2:
         return None
     giver = _pick(state.components, rng)
-    taker = _pick(tuple(c for c in state.components if c is not giver), rng)
+    taker = _pick([c for c in state.components if c is not giver], rng)
     j = _pick(giver.B, rng)
-    sets = [tuple(i for i in giver.B if i != j), tuple(sorted((*taker.B, j)))]
-    if j in taker.B or not all(map(kit.prior.allows, sets)):
+    sets = _without(giver.B, j), tuple(sorted((*taker.B, j)))
+    if j in taker.B or not _worth_trying((giver, taker), sets, kit, rng):
         return None
     pairs = [(old, kit.scales.draw(B, (old,), rng)) for old, B in zip((giver, taker), sets, strict=True)]
     log_ratio = sum(kit.scales.log_density(old, (new,)) - kit.scales.log_density(new, (old,)) for old, new in pairs)
@@ -171,15 +191,39 @@ def update_amplitude(state: State, kit: Kit, rng: np.random.Generator) -> Propos
 
 
 def _replace(
-    leaving: tuple[Component, ...], sets: list[ColumnSet], log_ratio: float, kit: Kit, rng: np.random.Generator
-) -> Proposal | None:
-    """Give scales to new components on `sets`. `log_ratio` covers the choice of sets; the scales' part is added here."""
-    if not all(map(kit.prior.allows, sets)):
-        return None
+    leaving: tuple[Component, ...], sets: tuple[ColumnSet, ...], log_ratio: float, kit: Kit, rng: np.random.Generator
+) -> Proposal:
+    """Give scales to new components on `sets`. `log_ratio` covers the choice of sets; this adds the scales' part."""
     entering = tuple([kit.scales.draw(B, leaving, rng) for B in sets])
     log_ratio += sum([kit.scales.log_density(old, entering) for old in leaving])
     log_ratio -= sum([kit.scales.log_density(new, leaving) for new in entering])
     return Proposal(leaving, entering, log_ratio)
+
+
+def _worth_trying(
+    leaving: tuple[Component, ...], sets: tuple[ColumnSet, ...], kit: Kit, rng: np.random.Generator
+) -> bool:
+    return all(map(kit.prior.allows, sets)) and rng.random() < kit.sets.effort(tuple([c.B for c in leaving]), sets)
+
+
+def _without(B: ColumnSet, j: int) -> ColumnSet:
+    return tuple([i for i in B if i != j])
+
+
+def _drop_efforts(sets: list[ColumnSet], kit: Kit) -> list[float]:
+    return [kit.sets.effort((B,), (_without(B, j),)) if len(B) > 1 else 0.0 for B in sets for j in B]
+
+
+def _pick_weighted(options: Sequence[Option], weights: list[float], rng: np.random.Generator) -> Option | None:
+    """An option with probability weight / max(1, total). Where all are unpromising, mostly none."""
+    cumulative = list(accumulate(weights))
+    place = bisect(cumulative, rng.random() * max([1.0, *cumulative[-1:]]))
+    return options[place] if place < len(options) else None
+
+
+def _log_total(weights: list[float], less: Sequence[float] = ()) -> float:
+    """The log of the divisor in `_pick_weighted`."""
+    return math.log(max(1.0, sum(weights) - sum(less)))
 
 
 def _log_sides(first: ColumnSet, second: ColumnSet) -> float:
@@ -191,18 +235,18 @@ def _log(value: float) -> float:
     return math.log(value) if value > 0 else -math.inf
 
 
-def _pick(options: tuple[Option, ...], rng: np.random.Generator) -> Option:
+def _pick(options: Sequence[Option], rng: np.random.Generator) -> Option:
     return options[int(rng.random() * len(options))]
 
 
 def move_weights(prior: Prior) -> dict[Move, float]:
     """How often each move is tried."""
-    weights: dict[Move, float] = {update_scales: 0.3}
+    weights: dict[Move, float] = {update_scales: 0.16}
     if prior.structure is None:
-        weights |= {birth_or_death: 0.2, add_or_drop: 0.16, swap: 0.08, split_or_merge: 0.25, transfer: 0.08}
+        weights |= {birth_or_death: 0.3, add_or_drop: 0.14, swap: 0.06, split_or_merge: 0.28, transfer: 0.06}
     low, high = prior.settings.sigma_range
     if low < high:
-        weights[update_sigma] = 0.03
+        weights[update_sigma] = 0.01
     if prior.has_slopes:
         weights[switch_slopes] = 0.02
     if prior.has_slopes or prior.group_count:

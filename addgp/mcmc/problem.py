@@ -17,7 +17,7 @@ from addgp.screening import Screen
 from addgp.state import State
 
 MOST_SCREENED_ROWS = 50_000
-PROBE_ROWS = 40
+PROBE_ROWS = 25
 
 
 @dataclass(frozen=True, eq=False)

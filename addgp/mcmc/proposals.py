@@ -9,13 +9,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from addgp.mcmc.guide import Guide
+from addgp.mcmc.guide import Guide, covered
 from addgp.prior import Prior, log_normal
 from addgp.screening import Screen
 from addgp.state import ColumnSet, Component
 
 Key = TypeVar("Key", bound=Hashable)
 LEAST_CORRELATION = 0.4
+LEAST_EFFORT = 0.05
 
 
 class Weighted(Generic[Key]):
@@ -41,7 +42,9 @@ class SetProposal:
     def __init__(self, prior: Prior, guide: Guide) -> None:
         self.p = prior.p
         self.listed = Weighted(guide.sets)
-        self.listed_share = 0.65 if self.listed else 0.0
+        self.listed_share = (0.6 if guide.usual_size is None else 0.5) if self.listed else 0.0
+        self._essential, self._usual_size = set(guide.essential), guide.usual_size
+        self._efforts: dict[tuple[tuple[ColumnSet, ...], ...], float] = {}
         columns: dict[int, float] = defaultdict(float)
         self._extensions: dict[ColumnSet, dict[int, float]] = defaultdict(dict)
         for B, weight in guide.sets.items():
@@ -49,7 +52,20 @@ class SetProposal:
                 columns[j] = max(columns[j], weight / len(B))
                 self._extensions[B[:k] + B[k + 1 :]][j] = weight
         self.columns = Weighted(columns)
-        self.sizes = Weighted({d: max(0.45**d, 0.02) for d in range(1, len(prior.size_probabilities) + 1)})
+        self.sizes = Weighted({d: max(0.35**d, 0.01) for d in range(1, len(prior.size_probabilities) + 1)})
+
+    def effort(self, leaving: tuple[ColumnSet, ...], entering: tuple[ColumnSet, ...]) -> float:
+        """How often an exchange of sets is worth its cost. It is the same in both directions."""
+        if self._usual_size is None:
+            return 1.0
+        if (leaving, entering) not in self._efforts:
+            disturbs = (covered(leaving) ^ covered(entering)) & self._essential
+            unlikely = disturbs or max(map(len, leaving + entering)) > self._usual_size
+            self._efforts[leaving, entering] = LEAST_EFFORT if unlikely else 1.0
+        return self._efforts[leaving, entering]
+
+    def split_weight(self, B: ColumnSet) -> float:
+        return LEAST_EFFORT if len(B) == 1 or B in self._essential else 1.0
 
     def draw_column(self, rng: np.random.Generator) -> int:
         return self.columns.draw(rng) if rng.random() < self.listed_share else int(rng.random() * self.p)
@@ -162,13 +178,19 @@ class ScaleProposal:
         if remembered is not None:
             guesses.append((0.7, remembered))
         if not parents:
-            guesses.append((0.4, Guess([mean] * count + [self.log_faint], [sd] * count + [1.2])))
-            guesses.append((0.4, Guess([mean + sd / 2] * count + [self.log_noise], [0.7 * sd] * count + [1.0])))
+            # Faint, nearly flat, and as large as the noise.
+            guesses.append((0.3, Guess([mean] * count + [self.log_faint], [sd] * count + [1.0])))
+            guesses.append(
+                (0.3, Guess([mean - sd] * count + [self.log_faint + 2], [0.8 * sd] * count + [0.8], -0.6 / count))
+            )
+            guesses.append((0.3, Guess([mean + sd / 2] * count + [self.log_noise], [0.7 * sd] * count + [1.0])))
             if self.prior.settings.log_a is not None:  # its tail is heavy enough for very rough components
                 guesses.append((0.15, Guess([mean + 2 * sd] * count + [self.log_noise - 0.5], [sd] * count + [0.5])))
             return guesses
         inherited = {
-            j: math.log(A) for parent in sorted(parents, key=_size) for j, A in zip(parent.B, parent.A, strict=True)
+            j: math.log(A)
+            for parent in sorted(parents, key=lambda c: c.L)
+            for j, A in zip(parent.B, parent.A, strict=True)
         }
         log_L = math.log(max(parent.L for parent in parents))
         for weight, spread in ((0.3, 0.06), (0.5, 0.4)):
@@ -179,10 +201,6 @@ class ScaleProposal:
                 means, sds = [sum(inherited.values()) / len(inherited)], [spread]
             guesses.append((weight, Guess([*means, log_L], [*sds, 1.3 * spread])))
         return guesses
-
-
-def _size(component: Component) -> float:
-    return component.L
 
 
 def _fit_guess(history: np.ndarray) -> Guess:

@@ -8,12 +8,15 @@ from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
 from addgp.mcmc.chain import Chain, Draw, sample_round
+from addgp.mcmc.convergence import has_converged
 from addgp.mcmc.guide import Guide
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.warmup import Round, plan_rounds, rescue, start_chain, warm_round
 from addgp.state import State
 
 SAMPLING_ROUND_SWEEPS = 25
+FEWEST_DRAWS, MOST_DRAWS = 100, 400
+EXTENSION_WORK = 14.0  # nominal seconds of sampling, over all chains, past which a run is not extended
 
 
 @dataclass(frozen=True)
@@ -27,18 +30,21 @@ class Run:
     chains: list[Chain]
     guide: Guide
     draws: list[list[Draw]]
+    most_draws: int  # `wanted_draws` grows up to this while the chains have not converged
 
     @classmethod
     def begin(
-        cls, problem: Problem, chains: int, warmup: int, draws: int, seed: int, states: list[State] | None = None
+        cls, problem: Problem, chains: int, warmup: int, draws: int | None, seed: int, states: list[State] | None = None
     ) -> "Run":
-        """A new run, from scratch or from `states`."""
+        """A new run, from scratch or from `states`. Without `draws` it runs until it converges, within a budget."""
         generators = np.random.default_rng(seed).spawn(chains)
         started = [
             start_chain(problem, rng, states[i % len(states)] if states else None) for i, rng in enumerate(generators)
         ]
         rounds = plan_rounds(problem.n, warmup, subsample=not states)
-        return cls(seed, rounds, warmup, draws, started, Guide(), [[] for _ in started])
+        return cls(
+            seed, rounds, warmup, draws or FEWEST_DRAWS, started, Guide(), [[] for _ in started], draws or MOST_DRAWS
+        )
 
     @property
     def kept(self) -> int:
@@ -71,7 +77,10 @@ def advance(
                     sweeps, run = now.sweeps, _warm(stage, run, parallel)
                 else:
                     # The first round is short, so that an early Ctrl-C has something to return.
-                    sweeps = min(SAMPLING_ROUND_SWEEPS if run.kept else 5, run.wanted_draws - run.kept)
+                    sweeps = min(
+                        SAMPLING_ROUND_SWEEPS - run.kept % SAMPLING_ROUND_SWEEPS if run.kept else 5,
+                        run.wanted_draws - run.kept,
+                    )
                     run = _sample(problem, run, sweeps, parallel)
                 states = [chain.state for chain in run.chains]
                 K, sigma = np.mean([(len(state.components), state.sigma) for state in states], 0)
@@ -79,6 +88,7 @@ def advance(
                 bar.set_postfix_str(
                     f"K={K:.1f}" + f", σ={unit * sigma:.3g}" * problem.likelihood.has_sigma, refresh=False
                 )
+                bar.total = run.warmup_sweeps + run.wanted_draws
                 bar.update(sweeps)
                 if after_round:
                     after_round(run)
@@ -98,10 +108,17 @@ def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
     # Latent precisions differ between chains, so their scores cannot be compared.
     if 0.35 < now.progress < 0.85 and not problem.likelihood.has_latents:
         chains = rescue(chains)
+    if len(run.warmup) == 1:
+        guide = guide.settled([state for chain in chains for state in chain.recent])
+        chains = [replace(chain, recent=()) for chain in chains]
     return replace(run, warmup=run.warmup[1:], chains=chains, guide=guide)
 
 
 def _sample(problem: Problem, run: Run, sweeps: int, parallel: Parallel) -> Run:
     results = parallel(delayed(sample_round)(problem, chain, run.guide, sweeps) for chain in run.chains)
     draws = [old + new for old, (_, new) in zip(run.draws, results, strict=True)]
-    return replace(run, chains=[chain for chain, _ in results], draws=draws)
+    run = replace(run, chains=[chain for chain, _ in results], draws=draws)
+    affordable = sum(chain.work for chain in run.chains) < EXTENSION_WORK
+    if run.wanted_draws == run.kept < run.most_draws and affordable and not has_converged(draws):
+        run = replace(run, wanted_draws=run.kept + SAMPLING_ROUND_SWEEPS)
+    return run

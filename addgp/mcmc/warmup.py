@@ -17,7 +17,7 @@ SWEEP_WORK = 0.05  # nominal seconds
 FEWEST_PROPOSALS = 3
 LARGE_GAIN = 5.0
 SMALLEST_SUBSAMPLE = 500
-PAIR_SCREEN_WORK = 0.4
+PAIR_SCREEN_WORK = 0.3
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def warm_round(
 ) -> tuple[Chain, Guide]:
     guide = guide.copy()
     walker = Walker(problem, chain, guide)
-    scores, noise_sds, spent, tried = [], [], 0.0, 0
+    states, scores, noise_sds, spent, tried = [], [], [], 0.0, 0
     for sweep in range(now.first_sweep, now.first_sweep + now.sweeps):
         if not 0.7 < walker.noise_sd / walker.noise_floor < 2:
             walker.restart(walker.engine.state, 0.9 * walker.noise_sd)
@@ -79,6 +79,7 @@ def warm_round(
         guide.remember(walker.engine.state, problem.prior)
         scores.append(walker.engine.log_likelihood + problem.prior.log_density(walker.engine.state))
         noise_sds.append(walker.noise_sd)
+        states.append(walker.engine.state)
     affordable = round(SWEEP_WORK * tried / max(spent, 1e-9))
     late = slice(len(scores) // 2, None)
     return walker.pause(
@@ -86,6 +87,7 @@ def warm_round(
         noise_floor=min(noise_sds[late]) * math.exp(-3 / math.sqrt(problem.n) - 30 / problem.n),
         proposals=max(FEWEST_PROPOSALS, min(affordable, _wanted_proposals(walker.engine.state))),
         score=float(np.mean(scores[late])),
+        recent=(*chain.recent[-ROUND_SWEEPS:], *states),
     ), guide
 
 
@@ -99,7 +101,7 @@ def rescue(chains: list[Chain]) -> list[Chain]:
 
 
 def _wanted_proposals(state: State) -> int:
-    return 10 + 2 * len(state.components)
+    return 14 + len(state.components) // 2
 
 
 def _sweep(walker: Walker, guide: Guide) -> int:
@@ -115,7 +117,7 @@ def _sweep(walker: Walker, guide: Guide) -> int:
 
 def _pair_screens(problem: Problem, slot: int, slots: int) -> range:
     """The numbers of the pair screens that fall in this slot. All chains share one budget of them."""
-    count = np.clip(PAIR_SCREEN_WORK / pair_screen_cost(problem.screen.n, problem.screen.p), 12, 80)
+    count = np.clip(PAIR_SCREEN_WORK / pair_screen_cost(problem.screen.n, problem.screen.p), 12, 50)
     rate = min(1.0, count / (0.85 * slots))
     return range(math.ceil(slot * rate), math.ceil((slot + 1) * rate)) if slot < 0.85 * slots else range(0)
 

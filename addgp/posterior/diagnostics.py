@@ -1,45 +1,24 @@
 """Whether the chains agree, and what a budget cut short."""
 
-import math
 import warnings
 
-import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
 from addgp.engines import SectionBasis
+from addgp.mcmc.convergence import convergence
 from addgp.mcmc.scouting import pair_screen_width
 from addgp.posterior.record import Record
 
 LARGEST_R_HAT = 1.1
-FEWEST_DRAWS = 8
 
 
 class ConvergenceWarning(UserWarning):
     """The chains disagree about σ or f."""
 
 
-def convergence(record: Record) -> pd.DataFrame:
-    """Rank-normalised split R-hat and bulk ESS. For f they are medians over a spread of training rows."""
-    traces = {"sigma": record.sigmas} if record.problem.likelihood.has_sigma else {}
-    traces["K"] = np.array([len(draw.state.components) for draw in record.draws], dtype=float)
-    traces["f"] = np.array([draw.probes for draw in record.draws]).T
-    table = {
-        name: _r_hat_and_ess(trace.reshape(-1, len(record.run.draws), record.run.kept))
-        for name, trace in traces.items()
-    }
-    return pd.DataFrame.from_dict(table, orient="index", columns=["r_hat", "ess"])
-
-
-def _r_hat_and_ess(traces: np.ndarray) -> tuple[float, float]:
-    """Medians over quantities × chains × draws. Undefined for a constant, or with too few draws."""
-    traces = traces[np.ptp(traces, axis=(1, 2)) > 0]
-    if not len(traces) or traces.shape[2] < FEWEST_DRAWS:
-        return math.nan, math.nan
-    if traces.shape[1] == 1:  # R-hat needs two chains, and the halves of one still show drift
-        traces = traces[:, :, : traces.shape[2] // 2 * 2].reshape(len(traces), 2, -1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(np.median(array_stats.rhat(traces))), float(np.median(array_stats.ess(traces, method="bulk")))
+def convergence_table(record: Record) -> pd.DataFrame:
+    table = pd.DataFrame.from_dict(convergence(record.run.draws), orient="index", columns=["r_hat", "ess"])
+    return table if record.problem.likelihood.has_sigma else table.drop("sigma")
 
 
 def warn_of_disagreement(table: pd.DataFrame, draws: int, warmup: int) -> None:

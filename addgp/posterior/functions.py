@@ -35,9 +35,8 @@ class Shared:
             return self.basis.features(x)
         return self.basis.features(x, self.basis.points(self.training.take(self.basis.component.B)))
 
-    @cached_property
-    def total_mean(self) -> Tensor:
-        return torch.from_numpy(np.sum([part.mean for part in self.parts], 0))
+    def total_mean(self, x: Tensor) -> Tensor:
+        return torch.from_numpy(np.sum([part.mean for part in self.parts], 0)) @ self.features(x)
 
     def means_and_draws(self, x: Tensor) -> tuple[Tensor, Tensor]:
         weights = np.stack([part.mean for part in self.parts] + [part.weights for part in self.parts])
@@ -100,7 +99,7 @@ class Functions:
         for kind, (means, _) in self.linear.items():
             total += means.sum(0) @ rows.linear(kind)
         for shared in self.shared:
-            total += shared.total_mean @ shared.features(rows.take(shared.basis.component.B))
+            total += shared.total_mean(rows.take(shared.basis.component.B))
         mean = total.numpy() / len(self)
         if len(gapped := self._gapped_rows(design)):
             mean[gapped] = self._imputed(subset(design, gapped))[0].mean(0)

@@ -75,4 +75,4 @@ class Sampled(Predictor):
 
     def diagnostics(self) -> pd.DataFrame:
         """Rank-normalised R-hat (`r_hat`) and bulk effective sample size (`ess`) of `sigma`, `K` and drawn `f`."""
-        return diagnostics.convergence(self.record)
+        return diagnostics.convergence_table(self.record)
