@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 from addgp.inputs.tables import Label, plain
 
 MISSING_MARKS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
-NUMBER_LIKE = r"[-+\u2212(]?[$€£]? ?[-+]?[.,]?\d[\d.,'\u2019 \u00a0\u202f]*(?:[eE][-+]?\d+)? ?[%$€£]?\)?"
+NUMBER_LIKE = r"[-+\u2212(]?[$€£]? ?[-+]?[.,]?\d[\d.,'\u2019 \u00a0\u202f]*(?:[eE][-+]?\d+)? ?[%$€£]?[-)]?"
 ZERO_PADDED = r"0\d+"
 
 _DAY = np.timedelta64(1, "D")
@@ -24,6 +24,10 @@ _KIND_OF_OBJECTS = {
     **dict.fromkeys(["date", "datetime", "datetime64", "period"], "date"),
     **dict.fromkeys(["timedelta", "timedelta64", "time"], "duration"),
 }
+
+
+class CellTypeError(ValueError, TypeError):
+    """Bad input like any other, and the TypeError that scikit-learn expects for a cell that holds a collection."""
 
 
 @dataclass(frozen=True)
@@ -100,8 +104,9 @@ def distinct(values: pd.Series, subject: str) -> tuple[np.ndarray, list[Label]]:
     try:
         rows, found = pd.factorize(values, use_na_sentinel=False)
     except (TypeError, NotImplementedError) as error:
-        raise ValueError(
-            f"{subject} holds lists or other collections. Give each cell a single number, date or text."
+        raise CellTypeError(
+            f"{subject} holds lists or other collections. "
+            "The argument must be a table with one string, date or number in each cell."
         ) from error
     return rows, [None if gap else plain(value) for value, gap in zip(found, found.isna(), strict=True)]
 
@@ -135,6 +140,9 @@ def stray_text(counts: pd.Series, is_number: np.ndarray) -> str | None:
     A few small numbers beside a common word, as in 2, 3, 4, "5 or more", are the levels of a category.
     """
     text = counts[~is_number]
+    quantities = text.index.str.extract(rf"^({NUMBER_LIKE})([^\d]{{1,8}})$")
+    if len(text) >= 10 and quantities[1].count() > len(text) / 2 and quantities[1].nunique() <= 2:
+        return str(text.index[quantities[1].notna()][0])  # numbers with their unit
     if text.empty or not is_number.any():
         return None
     many_numbers = is_number.sum() >= max(10, len(text))

@@ -15,6 +15,7 @@ from addgp.inputs.confounders import Confounder
 from addgp.inputs.tables import Label, as_frame, labels_of, listing, plain, suggestion
 from addgp.inputs.warp import Warp
 
+SOURCE = "addgp.source"  # the key in a frame's `attrs` under which the command line says how it read the file
 _CELLS_PER_BLOCK = 2**22  # columns are converted a block at a time, so that the result is the only full copy
 
 
@@ -43,6 +44,7 @@ class Encoder:
     warp: Warp | None
     confounders: list[Confounder]
     groups: dict[Label, Column]
+    source: dict[str, Any]  # what `addgp predict` must know of the training file; empty for other tables
 
     @classmethod
     def fit(
@@ -99,6 +101,7 @@ class Encoder:
             warp=None,
             confounders=[confounder for confounder in fitted.values() if confounder is not None],
             groups={label: Column.category(frame.iloc[:, where[label]], label) for label in roles["groups"]},
+            source=dict(frame.attrs.get(SOURCE, {})),
         )
         unit = encoder._scale(_keep_columns(values, kept))
         if warp:

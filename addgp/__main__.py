@@ -1,0 +1,5 @@
+import sys
+
+from addgp.cli import main
+
+sys.exit(main())

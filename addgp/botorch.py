@@ -1,0 +1,97 @@
+"""The posterior as a fully Bayesian BoTorch model. It needs the extra: pip install "addgp[botorch]"."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from botorch.acquisition.objective import PosteriorTransform
+from botorch.models.model import Model
+from botorch.posteriors import Posterior as TorchPosterior
+from botorch.posteriors.fully_bayesian import MCMC_DIM, GaussianMixturePosterior
+from gpytorch.distributions import MultivariateNormal
+from linear_operator import to_linear_operator
+from torch import Tensor
+
+from addgp.posterior.exact_gp import DrawGP
+from addgp.prior import check_count
+from addgp.result import Posterior
+
+
+class AddGPModel(Model):
+    """A mixture of exact GPs, one for each of `draws` evenly spaced draws of (K, B, A, L, σ).
+
+    Inputs and outputs are in the user's units, and outputs are on the link scale for labels and counts. For a table
+    of numbers the input is its rows as a tensor; `encode` gives the input for any table.
+    """
+
+    _is_fully_bayesian = True
+    _is_ensemble = True
+
+    def __init__(self, posterior: Posterior, draws: int = 16) -> None:
+        super().__init__()
+        if not isinstance(posterior, Posterior):
+            raise TypeError(f"Pass the result of AddGP.sample, or an estimator's posterior_; got {type(posterior)}.")
+        check_count("draws", draws, 1)
+        kept = len(posterior.record.draws)
+        chosen = np.unique(((np.arange(draws) + 0.5) * kept / draws).astype(int)).tolist()
+        gps = [posterior.to_gpytorch(draw) for draw in chosen]
+        self.members = torch.nn.ModuleList(map(_Conditioned, gps))
+        self.has_noise = posterior.likelihood.has_sigma
+        self.noise = torch.tensor(posterior.response.scale * posterior.record.sigmas[chosen]).square()
+        self._encode, self._width = gps[0].encode, gps[0].train_inputs[0].shape[-1]
+
+    @property
+    def num_outputs(self) -> int:
+        return 1
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return torch.Size([len(self.members)])
+
+    def encode(self, X: Any) -> Tensor:
+        """A table with categories, dates, confounders or groups, as input for `posterior`."""
+        return self._encode(X)
+
+    def posterior(
+        self,
+        X: Tensor,
+        output_indices: list[int] | None = None,
+        observation_noise: bool | Tensor = False,
+        posterior_transform: PosteriorTransform | None = None,
+    ) -> TorchPosterior:
+        """The law of f at batch × q × d points. Its mean is batch × draws × q × 1, and is differentiable in X."""
+        if X.ndim < 2 or X.shape[-1] != self._width:
+            raise ValueError(f"X has shape {tuple(X.shape)}. Pass batch × q × {self._width}, or use model.encode(X).")
+        if output_indices not in (None, [0]):
+            raise ValueError(f"The model has one output, so output_indices must be [0]; got {output_indices}.")
+        means, covariances = zip(*(member(X.to(self.noise)) for member in self.members), strict=True)
+        mean, covariance = torch.stack(means, MCMC_DIM + 1), torch.stack(covariances, MCMC_DIM)
+        if isinstance(observation_noise, Tensor):
+            variances = observation_noise.to(self.noise).expand(*X.shape[:-1], 1)[..., 0]
+            covariance = covariance + torch.diag_embed(variances).unsqueeze(MCMC_DIM)
+        elif observation_noise:
+            if not self.has_noise:
+                raise ValueError("Labels and counts have no noise on the link scale. Leave observation_noise out.")
+            covariance = covariance + self.noise[:, None, None] * torch.eye(X.shape[-2])
+        # As an operator the covariance is factored only when sampled, and may be singular at repeated points.
+        mixture = GaussianMixturePosterior(MultivariateNormal(mean, to_linear_operator(covariance)))
+        return mixture if posterior_transform is None else posterior_transform(posterior=mixture, X=X)
+
+
+class _Conditioned(torch.nn.Module):
+    """One draw's GP with its training covariance factored once. GPyTorch would repeat the rows for every batch."""
+
+    def __init__(self, gp: DrawGP) -> None:
+        super().__init__()
+        self.gp = gp.requires_grad_(False)
+        rows = gp.train_inputs[0]
+        covariance = gp.covar_module.forward(rows, rows)
+        self.factor = torch.linalg.cholesky(covariance + torch.diag(gp.likelihood.noise.expand(len(rows))))
+        self.centre = float(gp.mean_module.constant)
+        self.white = torch.linalg.solve_triangular(self.factor, gp.train_targets[:, None] - self.centre, upper=False)
+
+    def forward(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        kernel = self.gp.covar_module.forward
+        cross = kernel(self.gp.train_inputs[0], X.flatten(end_dim=-2))
+        white = torch.linalg.solve_triangular(self.factor, cross, upper=False).T.unflatten(0, X.shape[:-1])
+        return self.centre + (white @ self.white)[..., 0], kernel(X, X) - white @ white.mT

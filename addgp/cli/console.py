@@ -1,0 +1,24 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import json
+import re
+import sys
+from typing import Any
+
+_KEYWORD = re.compile(r"\b(likelihood|always|groups|warmup|draws|chains|checkpoint)=(?:['\"]?(\w+)['\"]?)?")
+_OTHER_WORDS = {"offset=log(exposure)": "--exposure", "n_jobs": "--jobs", "The response y (": "The target ("}
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def show(text: str, content: dict[str, Any], as_json: bool) -> None:
+    print(json.dumps(content, indent=2) if as_json else text)
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with its keywords spelled as flags."""
+    for keyword, flag in _OTHER_WORDS.items():
+        message = message.replace(keyword, flag)
+    return _KEYWORD.sub(lambda found: f"--{found[1]} {found[2] or ''}".rstrip(), message)

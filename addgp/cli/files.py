@@ -1,0 +1,86 @@
+"""The files that the commands read and write."""
+
+import os
+from argparse import Namespace
+from collections.abc import Collection, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+import addgp
+from addgp.atomic import replacing
+from addgp.cli.console import say
+from addgp.inputs.files import FileTable, ReadOptions, find_column
+from addgp.inputs.tables import listing
+
+if TYPE_CHECKING:
+    from addgp.result import Posterior
+
+
+def check_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace another of the files."""
+    taken = dict.fromkeys(inputs, "an input")
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        for other, role in taken.items():
+            if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
+                raise ValueError(f"{flag} {path} would overwrite {role}. Choose another name.")
+        folder = path.resolve().parent
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{flag} {path} is a folder or a device. Name a file.")
+        if not folder.is_dir():
+            raise ValueError(f"{flag} {path} is in a folder that does not exist. Create {folder} first.")
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(f"{flag} {path} is in a folder that you cannot write to. Choose another.")
+        taken[path] = f"the file of {flag}"
+
+
+def load_model(path: Path) -> "Posterior":
+    if not path.is_file():
+        raise ValueError(f"There is no model file {path}. Make one with `addgp fit`.")
+    return addgp.load(path)
+
+
+def read_table(arguments: Namespace, also_missing: Sequence[str] = ()) -> FileTable:
+    options = ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
+    return FileTable.read(arguments.table, replace(options, missing=[*options.missing, *also_missing]), say)
+
+
+def find_columns(given: Sequence[str], columns: Collection[str], flag: str) -> list[str]:
+    """The columns that a flag names, one by one or joined by commas."""
+    names = [part for name in given for part in ([name] if name in columns else name.split(","))]
+    return list(dict.fromkeys(find_column(name, columns, f"{flag} names") for name in names))
+
+
+def report_gaps(frame: pd.DataFrame) -> None:
+    gaps = frame.isna().sum()
+    if gaps.any():
+        say(f"Missing values: {gaps.sum():,}, in {listing(gaps.index[gaps > 0].tolist(), 5)}. Their rows are used.")
+
+
+def log_exposure(values: pd.Series) -> np.ndarray:
+    wrong = values[~(values > 0)]
+    if len(wrong):
+        raise ValueError(
+            f"The exposure {values.name!r} must be above zero, but row {wrong.index[0]} has {wrong.iloc[0]:g}. "
+            f"Correct it, or use --skip-rows {wrong.index[0]}."
+        )
+    return np.log(values.to_numpy())
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    texts = {name: column.map(_inert) for name, column in frame.items() if column.dtype.kind == "O"}
+    safe = frame.assign(**texts).rename(columns=_inert)
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
+    if not isinstance(cell, str) or not cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell
+    return cell if cell[1:].replace(".", "", 1).isdecimal() and cell[0] == "-" else f"'{cell}"

@@ -1,0 +1,126 @@
+"""`addgp fit`: from a file to a saved model."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import addgp
+from addgp.cli.console import say
+from addgp.cli.files import check_outputs, find_columns, log_exposure, read_table, report_gaps
+from addgp.cli.summary import present
+from addgp.inputs.encoder import SOURCE
+from addgp.inputs.files import find_column
+from addgp.inputs.tables import listing, plain
+
+_SINGLE = ("target", "weights", "exposure")
+_SEVERAL = ("drop", "only", "categorical", "always", "groups", "main_only")
+
+
+def run(arguments: Namespace) -> bool:
+    outputs = {"--out": arguments.out, "--report": arguments.report, "--checkpoint": arguments.checkpoint}
+    check_outputs(outputs, [arguments.table])
+    frame, single, several = _read(arguments)
+    y = frame[single["target"]]
+    X = frame.drop(columns=list(single.values()))
+    _describe(X)
+    X.attrs[SOURCE] = {"missing": arguments.missing, "exposure": single.get("exposure")}
+
+    make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
+    roles: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}
+    posterior = make(likelihood=_likelihood(y, arguments), **roles).sample(
+        X,
+        y,
+        weights=frame[single["weights"]] if "weights" in single else None,
+        offset=log_exposure(frame[single["exposure"]]) if "exposure" in single else None,
+        checkpoint=arguments.checkpoint,
+        **run_options(arguments),
+    )
+    posterior.save(arguments.out)
+    say(f"Saved the model as {arguments.out}.")
+    present(posterior, arguments)
+    return posterior.complete
+
+
+def run_options(arguments: Namespace) -> dict:
+    """The keywords of `AddGP.sample` that the run flags set."""
+    lengths = {name: getattr(arguments, name) for name in ("seed", "draws", "warmup", "chains")}
+    return lengths | {"n_jobs": arguments.jobs, "progress": not arguments.quiet}
+
+
+def choose_likelihood(y: pd.Series) -> tuple[str, str]:
+    """The likelihood that suits a target, and why."""
+    if y.nunique() == 2:
+        return "bernoulli", "it has two values"
+    if y.dtype.kind != "f":
+        raise ValueError(
+            f"The target {y.name!r} has {y.nunique():,} different values that are not numbers "
+            f"({listing([plain(value) for value in y.unique()], 4)}). Choose a column of numbers, or of two labels."
+        )
+    # Ratings and prices are whole numbers too. Counts start near zero, lean right and vary at least like a Poisson.
+    if (
+        np.isfinite(y).all()
+        and (y % 1 == 0).all()
+        and 0 <= y.min() <= 2
+        and y.var() > 0.8 * y.mean()
+        and y.skew() > 0.3
+    ):
+        return "negative_binomial", "it looks like counts"
+    return "gaussian", "it is a measurement"
+
+
+def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str]]]:
+    """The rows that have a target, in the columns that are used, and the columns that each flag names."""
+    table = read_table(arguments)
+    columns = table.cells.columns
+    given = {role: getattr(arguments, role) for role in _SINGLE if getattr(arguments, role) is not None}
+    single = {role: find_column(name, columns, f"--{role} names") for role, name in given.items()}
+    several = {role: find_columns(getattr(arguments, role), columns, _flag(role)) for role in _SEVERAL}
+    claimed: dict[str, str] = {}
+    for role in (*single, "drop", "always", "groups", "main_only"):
+        for name in [single[role]] if role in single else several[role]:
+            if claimed.setdefault(name, role) != role:
+                raise ValueError(f"Column {name!r} is in both {_flag(claimed[name])} and {_flag(role)}. Keep one.")
+
+    used = {*(several["only"] or columns), *claimed} - set(several["drop"])
+    if len(used) == len(single):
+        raise ValueError(f"No column is left to predict {single['target']!r} from. Add some, or drop fewer.")
+    kinds = dict.fromkeys(several["categorical"] + several["groups"], "category")
+    kinds |= {name: "number" for role, name in single.items() if role != "target"}
+    frame = table.typed([name for name in columns if name in used], kinds)
+    lacking = frame[single["target"]].isna()
+    if lacking.any():
+        say(
+            f"Left out {lacking.sum():,} of {len(frame):,} rows that have no {single['target']!r}: "
+            f"row {listing(frame.index[lacking].tolist(), 5)}."
+        )
+    return (frame[~lacking] if lacking.any() else frame), single, several
+
+
+def _describe(X: pd.DataFrame) -> None:
+    say(f"Using {len(X):,} rows and {X.shape[1]:,} columns besides the target.")
+    for title, kinds in (("Categories", "Ob"), ("Dates", "M")):
+        if names := [name for name, dtype in X.dtypes.items() if dtype.kind in kinds]:
+            say(f"{title}: {listing(names)}.")
+    report_gaps(X)
+
+
+def _likelihood(y: pd.Series, arguments: Namespace) -> str:
+    if arguments.exposure is not None:
+        if arguments.likelihood not in (None, "negative_binomial"):
+            raise ValueError(f"--exposure is for counts, and does not go with --likelihood {arguments.likelihood}.")
+        likelihood, reason = "negative_binomial", "it has an exposure"
+    elif arguments.likelihood:
+        likelihood, reason = arguments.likelihood, "--likelihood says so"
+    elif y.nunique() < 2:
+        raise ValueError(f"The target {y.name!r} is {'constant' if len(y) else 'empty'}. Choose another --target.")
+    else:
+        likelihood, reason = choose_likelihood(y)
+        reason += " (--likelihood sets another)"
+    say(f"Likelihood for {y.name!r}: {likelihood}, because {reason}.")
+    return likelihood
+
+
+def _flag(role: str) -> str:
+    return "--" + role.replace("_", "-")
