@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp.memory import empty
 from addgp.state import Component
 
 GAP_DISTANCE = 0.3
@@ -35,25 +36,29 @@ NUMERIC = Axis()
 
 def covariance(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, L: float, axes: Sequence[Axis]) -> Tensor:
     """L² exp(−Σ_j A_j² d_j²) between rows (…, n, d) and (…, m, d). Differentiable in the rows and in A."""
-    exponent = _exponent(left, right, A, axes).clamp_(min=LOWEST_EXPONENT)
+    exponent = log2_correlation(left, right, A, axes).clamp_(min=LOWEST_EXPONENT)
     if L != 1.0:
         exponent.add_(2 * math.log2(L))
     return exponent.exp2_()
 
 
-def _exponent(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, axes: Sequence[Axis]) -> Tensor:
+def log2_correlation(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, axes: Sequence[Axis]) -> Tensor:
+    tracked = left.requires_grad or right.requires_grad or isinstance(A, Tensor)
+    plain = not tracked and left.dim() == right.dim() == 2 and left.dtype == right.dtype == torch.float64
+    out = empty(left, len(left), len(right)) if plain else None
     if len(axes) == 1 and axes[0] == NUMERIC:
-        return (left - right.mT).square_().mul_(-((ROOT_LOG2_E * A[0]) ** 2))
+        return torch.sub(left, right.mT, out=out).square_().mul_(-((ROOT_LOG2_E * A[0]) ** 2))
     scales = ROOT_LOG2_E * torch.as_tensor(A, dtype=left.dtype, device=left.device)
     u = _coordinates(left, scales, axes)
     v = u if right is left else _coordinates(right, scales, axes)
     u_norm = (u * u).sum(-1, keepdim=True)
     v_norm = u_norm if right is left else (v * v).sum(-1, keepdim=True)
     # One product serves any number of columns: −|u − v|² = 2u·v − |u|² − |v|².
-    exponent = ((u + u) @ v.mT).sub_(u_norm).sub_(v_norm.mT)
+    exponent = torch.matmul(u + u, v.mT, out=out).sub_(u_norm).sub_(v_norm.mT)
     for k, axis in enumerate(axes):
         if axis.levels:
-            exponent.sub_((left[..., k, None] != right[..., None, :, k]) * scales[k] ** 2)
+            differ = left[..., k, None] != right[..., None, :, k]
+            exponent.addcmul_(differ, scales[k].square(), value=-1)
     return exponent
 
 

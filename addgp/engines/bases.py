@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from addgp.kernels import Axis, Waves, covariance
+from addgp.memory import empty
 from addgp.state import Component
 
 CACHE_ROWS = 8192
@@ -54,7 +55,7 @@ class TensorBasis:
 
     def features(self, rows: Tensor) -> Tensor:
         if len(rows) > CACHE_ROWS:
-            features = rows.new_empty(self.size, len(rows))
+            features = empty(rows, self.size, len(rows))
             for start in range(0, len(rows), CACHE_ROWS):
                 features[:, start : start + CACHE_ROWS] = self.features(rows[start : start + CACHE_ROWS])
             return features

@@ -9,7 +9,8 @@ from torch import Tensor
 from addgp.engines.bases import Coefficients, Function, Part, SectionBasis, TensorBasis
 from addgp.engines.engine import Engine, dense_sum
 from addgp.kernels import Waves
-from addgp.state import Linear
+from addgp.memory import empty
+from addgp.state import Linear, Term
 
 PRIOR_DRAW_JITTER = 1e-11
 
@@ -34,13 +35,22 @@ class Conditional:
         """Cov(y)⁻¹ y: the residual of the posterior mean, divided by each row's noise variance."""
         return self._noise_solve(self.engine.target - self.mean_weights @ self.features)
 
+    def partial_residual(self, terms: tuple[Term, ...]) -> np.ndarray:
+        """The target less the posterior means of all low-rank terms but these."""
+        blocks = self.fit.blocks
+        others = np.repeat([block.term not in terms for block in blocks], [block.size for block in blocks])
+        weights = self.mean_weights * torch.as_tensor(others, device=self.rows.device)
+        return (self.engine.target - weights @ self.features).cpu().numpy()
+
     def draw_fitted(self, rng: np.random.Generator) -> np.ndarray:
         """An exact draw of f at the training rows."""
         fitted = self._draw_weights(rng) @ self.features
         if self.fit.dense:
             prior = dense_sum(self.fit.dense)
             prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()))
-            fitted, _ = self._correct(fitted + torch.linalg.cholesky(prior) @ self._normal(self.rows.n, rng), rng)
+            fitted, _ = self._correct(
+                fitted + torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng), rng
+            )
         return fitted.cpu().numpy()
 
     def draw_function(self, rng: np.random.Generator) -> tuple[Function, np.ndarray]:
@@ -55,21 +65,29 @@ class Conditional:
             fitted = self._add_dense_terms(fitted, parts, linear, seeds, rng)
         return Function(tuple(parts), linear), fitted.cpu().numpy()
 
+    def precision_matrix(self) -> Tensor:
+        """Cov(y)⁻¹, for a state with dense terms."""
+        assert self.fit.dense_factor is not None
+        spread = torch.linalg.solve_triangular(self.fit.dense_factor.T, self._leverage_roots().T, upper=True)
+        inverse = empty(spread, self.rows.n, self.rows.n)
+        torch.cholesky_inverse(self.fit.dense_factor, out=inverse.T)
+        return inverse.addmm_(spread, spread.T, alpha=-1)
+
+    def _leverage_roots(self) -> Tensor:
+        return torch.linalg.solve_triangular(self.fit.factor, self.fit.white[0][1:], upper=False)
+
     def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of f at each training row, given the other rows."""
         fit = self.fit
-        noise = self.engine.noise_variances(fit.noise_sd)
-        white = torch.linalg.solve_triangular(fit.factor, fit.white[0][1:], upper=False)
-        if fit.dense_factor is None:
-            precision = (1 - white.square_().sum(0)) / noise
+        if fit.dense:
+            precision = self.precision_matrix().diagonal()
         else:
-            spread = torch.linalg.solve_triangular(fit.dense_factor.T, white.T, upper=True)
-            precision = torch.cholesky_inverse(fit.dense_factor).diagonal() - spread.square_().sum(1)
+            precision = (1 - self._leverage_roots().square_().sum(0)) / self.engine.noise_variances(fit.noise_sd)
         mean = self.engine.target - self.scaled_residual / precision
         variance = (1 / precision - self.engine.noise_variances(fit.state.sigma)).clamp_(min=0)
         return mean.cpu().numpy(), variance.cpu().numpy()
 
-    def _low_rank_terms(self, weights: Tensor, seeds: dict) -> tuple[list[Part], dict[int, Coefficients]]:
+    def _low_rank_terms(self, weights: Tensor, seeds: dict[Term, int]) -> tuple[list[Part], dict[int, Coefficients]]:
         means, draws = self.mean_weights.cpu().numpy(), weights.cpu().numpy()
         parts, linear, start = [], {}, 0
         for block in self.fit.blocks:
@@ -90,7 +108,12 @@ class Conditional:
         return parts, linear
 
     def _add_dense_terms(
-        self, fitted: Tensor, parts: list[Part], linear: dict[int, Coefficients], seeds: dict, rng: np.random.Generator
+        self,
+        fitted: Tensor,
+        parts: list[Part],
+        linear: dict[int, Coefficients],
+        seeds: dict[Term, int],
+        rng: np.random.Generator,
     ) -> Tensor:
         prior_coefficients = {}
         for term in self.fit.dense:

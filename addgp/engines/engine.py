@@ -16,6 +16,7 @@ from addgp.engines.bases import SectionBasis, TensorBasis
 from addgp.engines.lowrank import Truncation, inducing_features
 from addgp.engines.plan import Plan
 from addgp.likelihoods import Working
+from addgp.memory import empty, stack_rows
 from addgp.prior import LOG_ROOT_TWO_PI
 from addgp.rows import Rows
 from addgp.state import Linear, State, Term
@@ -111,7 +112,7 @@ class Engine:
     def commit(self, fit: Fit) -> None:
         for pieces in (fit.raw, fit.white):
             if len(pieces) > 1:
-                pieces[:] = [torch.cat(pieces)]
+                pieces[:] = [stack_rows(pieces)]
                 self.work += CELL_COST * pieces[0].numel() / 2
         self.fit = fit
 
@@ -138,7 +139,7 @@ class Engine:
                 if self.plan.dense and len(design) > self.n // 2:
                     if term.kind not in self._linear_grams:
                         self._linear_grams[term.kind] = design.T @ design
-                    dense[term] = self._linear_grams[term.kind] * term.L**2
+                    dense[term] = torch.mul(self._linear_grams[term.kind], term.L**2, out=empty(design, self.n, self.n))
                 else:
                     blocks.append(Block(term, len(design)))
                     features.append(design * term.L)
@@ -176,7 +177,7 @@ class Engine:
             log_det = float(dense_factor.diagonal().log().sum())
         else:
             log_det = 0.0 if self.root_precision is None else -float(self.root_precision.log().sum())
-        raw = [torch.cat(raw)]
+        raw = [stack_rows(raw)]
         whitened = self._whiten(raw[0], dense_factor)
         self.work += 2 * FLOP_COST * self.n * len(whitened) ** 2
         white = raw if whitened is raw[0] else [whitened]
@@ -198,7 +199,7 @@ class Engine:
         if added is None and kept == len(old):
             return old
         size = kept + (0 if added is None else len(added))
-        gram = old.new_zeros(size, size)
+        gram = empty(old, size, size).zero_()
         if added is not None:
             cross = added @ self.fit.white[0].T
             gram[kept:, kept:] = added @ added.T
@@ -228,7 +229,7 @@ class Engine:
         noise_sd = math.sqrt(state.sigma**2 + self._mean_precision * sum([block.missed for block in blocks]))
         scale = noise_sd if dense_factor is None else 1.0
         rank = len(gram) - 1
-        factor = gram.new_empty(rank, rank).T.copy_(gram[1:, 1:])  # column-major, so that LAPACK works in place
+        factor = empty(gram, rank, rank).T.copy_(gram[1:, 1:])  # column-major, so that LAPACK works in place
         diagonal = factor.diagonal().add_(scale**2)
         torch.linalg.cholesky_ex(factor, out=(factor, self._info))
         projected = torch.linalg.solve_triangular(factor, gram[1:, :1], upper=False)
@@ -246,7 +247,7 @@ class Engine:
 
 def dense_sum(dense: dict[Term, Tensor]) -> Tensor:
     first, *others = dense.values()
-    total = first + others.pop() if others else first.clone()
+    total = torch.add(first, others.pop() if others else 0, out=empty(first, *first.shape))
     for matrix in others:
         total.add_(matrix)
     return total

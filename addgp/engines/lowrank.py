@@ -9,6 +9,7 @@ from torch import Tensor
 
 from addgp.engines.bases import Factor, SectionBasis, TensorBasis
 from addgp.kernels import Axis, covariance
+from addgp.memory import empty
 from addgp.rows import Rows
 from addgp.state import Component
 
@@ -113,7 +114,7 @@ def inducing_features(basis: SectionBasis, rows: Tensor) -> tuple[Tensor, Tensor
     gram = basis.features(points, points)
     gram.diagonal().mul_(1 + INDUCING_JITTER)
     factor = torch.linalg.cholesky(gram)
-    features = rows.new_empty(len(points), len(rows))
+    features = empty(rows, len(points), len(rows))
     for start in range(0, len(rows), 2048):
         sections = basis.features(rows[start : start + 2048], points)
         features[:, start : start + 2048] = torch.linalg.solve_triangular(

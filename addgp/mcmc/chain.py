@@ -73,12 +73,12 @@ class Walker:
         scales = ScaleProposal(prior, guide, self.noise_floor, n)
         self.kit = Kit(prior, SetProposal(prior, guide), scales, self.problem.lookalikes, n)
 
-    def restart(self, state: State, noise_floor: float) -> None:
+    def restart(self, state: State, noise_floor: float | None = None) -> None:
         """Jump to another state or truncation. Only warm-up may do this."""
         self.failures += self.engine.failures
-        self.noise_floor = noise_floor
+        self.noise_floor = noise_floor or self.noise_floor
         del self.engine  # its features can be most of the memory in use
-        self.engine = self.problem.start_engine(self.working, state, noise_floor)
+        self.engine = self.problem.start_engine(self.working, state, self.noise_floor)
 
     def step(self) -> float | None:
         return step(self.engine, self.moves.draw(self.rng), self.kit, self.rng)

@@ -51,9 +51,9 @@ def birth_or_death(state: State, kit: Kit, rng: np.random.Generator) -> Proposal
         if B is None or not _worth_trying((), (B,), kit, rng):
             return None
         log_ratio = -_log_total([*efforts, kit.sets.effort((B,), ())]) - kit.sets.log_set(B)
-        return _replace((), (B,), log_ratio, kit, rng)
+        return exchange((), (B,), log_ratio, kit, rng)
     old = _pick_weighted(state.components, efforts, rng)
-    return old and _replace((old,), (), kit.sets.log_set(old.B) + _log_total(efforts), kit, rng)
+    return old and exchange((old,), (), kit.sets.log_set(old.B) + _log_total(efforts), kit, rng)
 
 
 def add_or_drop(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
@@ -68,14 +68,14 @@ def add_or_drop(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | 
         if j in old.B or not _worth_trying((old,), (B,), kit, rng):
             return None
         log_back = -_log_total(_drop_efforts([*sets, B], kit), less=_drop_efforts([old.B], kit))
-        return _replace((old,), (B,), log_back + log_K - kit.sets.log_partner(old.B, j), kit, rng)
+        return exchange((old,), (B,), log_back + log_K - kit.sets.log_partner(old.B, j), kit, rng)
     efforts = _drop_efforts(sets, kit)
     choice = _pick_weighted([(c, j) for c in state.components for j in c.B], efforts, rng)
     if choice is None:
         return None
     old, j = choice
     rest = _without(old.B, j)
-    return _replace((old,), (rest,), kit.sets.log_partner(rest, j) - log_K + _log_total(efforts), kit, rng)
+    return exchange((old,), (rest,), kit.sets.log_partner(rest, j) - log_K + _log_total(efforts), kit, rng)
 
 
 def swap(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
@@ -114,7 +114,7 @@ def split_or_merge(state: State, kit: Kit, rng: np.random.Generator) -> Proposal
         if not _worth_trying((old,), parts, kit, rng):
             return None
         log_split = math.log(kit.sets.split_weight(old.B)) - _log_total(weights) + _log_sides(*parts)
-        return _replace((old,), parts, -math.log((K + 1) * K) - log_split, kit, rng)
+        return exchange((old,), parts, -math.log((K + 1) * K) - log_split, kit, rng)
     if K < 2:
         return None
     first = _pick(state.components, rng)
@@ -124,7 +124,7 @@ def split_or_merge(state: State, kit: Kit, rng: np.random.Generator) -> Proposal
         return None
     weight, gone = kit.sets.split_weight(union), [kit.sets.split_weight(c.B) for c in (first, second)]
     log_split = math.log(weight) - _log_total([*weights, weight], less=gone) + _log_sides(first.B, second.B)
-    return _replace((first, second), (union,), log_split + math.log(K * (K - 1)), kit, rng)
+    return exchange((first, second), (union,), log_split + math.log(K * (K - 1)), kit, rng)
 
 
 def transfer(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
@@ -190,7 +190,7 @@ def update_amplitude(state: State, kit: Kit, rng: np.random.Generator) -> Propos
     )
 
 
-def _replace(
+def exchange(
     leaving: tuple[Component, ...], sets: tuple[ColumnSet, ...], log_ratio: float, kit: Kit, rng: np.random.Generator
 ) -> Proposal:
     """Give scales to new components on `sets`. `log_ratio` covers the choice of sets; this adds the scales' part."""

@@ -76,7 +76,9 @@ class Problem:
         """The same model on `size` rows. For one seed, larger subsamples contain the smaller ones."""
         if size == self.n:
             return self
-        rows = np.sort(np.random.default_rng(seed).permutation(self.n)[:size])
+        return self.on_rows(np.sort(np.random.default_rng(seed).permutation(self.n)[:size]))
+
+    def on_rows(self, rows: np.ndarray) -> "Problem":
         engine = "auto" if self.engine == "lowrank" else self.engine
         return replace(self, design=subset(self.design, rows), data=self.data.subset(rows), engine=engine)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from addgp.engines import Conditional
+from addgp.mcmc import shortcuts
 from addgp.mcmc.chain import Chain, Walker, one_thread
 from addgp.mcmc.guide import Guide
 from addgp.mcmc.problem import Problem
@@ -18,6 +19,7 @@ FEWEST_PROPOSALS = 3
 LARGE_GAIN = 5.0
 SMALLEST_SUBSAMPLE = 500
 PAIR_SCREEN_WORK = 0.3
+MANY_COMPONENTS = 20
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def warm_round(
 ) -> tuple[Chain, Guide]:
     guide = guide.copy()
     walker = Walker(problem, chain, guide)
+    _open_round(walker, now, index)
     states, scores, noise_sds, spent, tried = [], [], [], 0.0, 0
     for sweep in range(now.first_sweep, now.first_sweep + now.sweeps):
         if not 0.7 < walker.noise_sd / walker.noise_floor < 2:
@@ -72,8 +75,11 @@ def warm_round(
         if problem.prior.structure is None and (screens or sweep % 2 == 0):
             _scout(walker, guide, screens)
             walker.follow(guide)
+        if problem.prior.structure is None and not walker.engine.fit.dense:
+            for _ in range(len(walker.engine.state.components) // MANY_COMPONENTS):
+                shortcuts.refit_block(walker)
         before = walker.engine.work
-        tried += _sweep(walker, guide)
+        tried += _sweep(walker)
         spent += walker.engine.work - before
         walker.update_noise()
         guide.remember(walker.engine.state, problem.prior)
@@ -100,14 +106,27 @@ def rescue(chains: list[Chain]) -> list[Chain]:
     ]
 
 
+def _open_round(walker: Walker, now: Round, index: int) -> None:
+    prior, number = walker.problem.prior, now.first_sweep // ROUND_SWEEPS
+    free = prior.structure is None
+    if number:
+        if free:
+            shortcuts.simplify(walker)
+        if now.progress <= 0.9:
+            shortcuts.climb_dense_scales(walker, roughen=free and prior.settings.log_a is not None and number % 3 == 1)
+    elif free and index % 2 and not walker.engine.state.components:
+        shortcuts.start_from_relevance(walker)
+
+
 def _wanted_proposals(state: State) -> int:
     return 14 + len(state.components) // 2
 
 
-def _sweep(walker: Walker, guide: Guide) -> int:
+def _sweep(walker: Walker) -> int:
     """Make a sweep's proposals, and more while they keep finding large gains. Returns how many were made."""
     engine, wanted = walker.engine, _wanted_proposals(walker.engine.state)
-    start, tried, sweeps = engine.work, 0, 1.0
+    start, tried = engine.work, 0
+    sweeps = 1.0 if len(engine.state.components) < MANY_COMPONENTS else 0.3  # the blocks do most of the work
     while tried < FEWEST_PROPOSALS or (tried < sweeps * wanted and engine.work - start < sweeps * SWEEP_WORK):
         tried += 1
         if (walker.step() or 0.0) > LARGE_GAIN:

@@ -1,0 +1,27 @@
+"""Large temporary matrices."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+LARGE_CELLS = 2**15
+
+
+def empty(like: Tensor, *shape: int) -> Tensor:
+    """An uninitialised float64 tensor on the device of `like`.
+
+    glibc cannot reuse a freed block for torch's aligned allocations, so a loop over n × n matrices would
+    grow by gigabytes. NumPy's blocks are reused. They are aligned here, since BLAS's rounding depends on it.
+    """
+    cells = math.prod(shape)
+    if cells < LARGE_CELLS or not like.is_cpu:
+        return like.new_empty(shape)
+    block = np.empty(cells + 8)
+    start = -block.ctypes.data % 64 // 8
+    return torch.from_numpy(block[start : start + cells].reshape(shape))
+
+
+def stack_rows(pieces: list[Tensor]) -> Tensor:
+    return torch.cat(pieces, out=empty(pieces[0], sum(map(len, pieces)), pieces[0].shape[1]))

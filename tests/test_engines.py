@@ -1,0 +1,184 @@
+"""Low-rank against dense, and dense against GPyTorch and NumPy."""
+
+import math
+
+import gpytorch
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from laws import problem_for
+from scipy import stats
+
+from addgp import AddGP
+from addgp.engines import Conditional, Engine, Plan, SectionBasis
+from addgp.kernels import ComponentKernel
+from addgp.likelihoods import Working
+from addgp.posterior.functions import Functions
+from addgp.state import MEAN, SLOPES, Component, Linear, State
+
+STATES = {
+    "smooth": [Component((0,), (0.5,), 2.0), Component((1, 2), (1.2, 1.2), 1.0)],
+    "rough": [Component((0,), (40.0,), 0.5), Component((1, 3), (5.0, 2.0), 0.4)],
+    "triple": [Component((0, 1, 2), (1.5, 1.5, 1.5), 1.0), Component((3,), (2.0,), 0.003)],
+    "wide": [Component((0, 1, 2, 3), (0.7, 0.3, 1.0, 0.5), 1.0)],
+}
+
+
+def setting(name, correlation=0.0, sigma=0.2, n=200):
+    rng = np.random.default_rng(0)
+    X = math.sqrt(correlation) * rng.normal(size=(n, 1)) + math.sqrt(1 - correlation) * rng.normal(size=(n, 4))
+    X[:, 3] = np.exp(X[:, 3])
+    problem = problem_for(AddGP(), X, np.zeros(n))
+    state = State(tuple(STATES[name]), (Linear(MEAN, 1.0),), sigma)
+    unit = problem.design.unit
+    y = rng.multivariate_normal(np.zeros(n), formula(state, unit, unit) + sigma**2 * np.eye(n), method="cholesky")
+    beyond = X.min(0) + np.ptp(X, axis=0) * rng.uniform(-0.6, 1.6, (10, 4))
+    return problem, state, y, problem.space.encoder.transform(np.vstack([X[:10] + 0.01, beyond]))
+
+
+def formula(state, left, right):
+    squares = np.square(left[:, None] - right)
+    return 1 + sum(c.L**2 * np.exp(-squares[..., c.B] @ np.square(c.A)) for c in state.components)
+
+
+def engine_for(kind, problem, state, y, precision=None):
+    plan = kind if isinstance(kind, Plan) else Plan.choose(kind, problem.n)
+    return Engine(problem.rows, plan, Working(y, precision), state, state.sigma)
+
+
+def moments(engine, design, count=600):
+    """The conditional mean, and the sd of drawn functions with its standard error."""
+    rng, conditional = np.random.default_rng(1), Conditional(engine)
+    drawn = [conditional.draw_function(rng)[0] for _ in range(count)]
+    means, draws = Functions(drawn, np.empty((count, 0)), engine.rows, 0).means_and_draws(design)
+    squares = np.square(draws - means)
+    sd = np.sqrt(squares.mean(0))
+    return means[0], sd, stats.sem(squares) / (2 * sd)
+
+
+def reference(problem, state, y, design, precision=1.0):
+    unit = problem.design.unit
+    matrix, cross = (
+        formula(state, unit, unit) + np.diag(np.ones(len(y)) * state.sigma**2 / precision),
+        formula(state, unit, design.unit),
+    )
+    variance = np.diag(formula(state, design.unit, design.unit)) - np.sum(cross * np.linalg.solve(matrix, cross), 0)
+    log_likelihood = -(y @ np.linalg.solve(matrix, y) + np.linalg.slogdet(2 * np.pi * matrix)[1]) / 2
+    return log_likelihood, cross.T @ np.linalg.solve(matrix, y), np.sqrt(variance)
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.95])
+@pytest.mark.parametrize("name", STATES)
+@pytest.mark.parametrize("kind", ["dense", "lowrank", "auto"])
+def test_engines_match_the_formula_inside_and_outside_the_range(kind, name, correlation):
+    problem, state, y, design = setting(name, correlation)
+    precision = np.linspace(0.5, 1.5, len(y)) if correlation else None
+    log_likelihood, mean, sd = reference(problem, state, y, design, 1.0 if precision is None else precision)
+    engine = engine_for(kind, problem, state, y, precision)
+    assert bool(engine.fit.dense) == (kind == "dense") or kind == "auto"
+    assert engine.log_likelihood == pytest.approx(log_likelihood, abs=1e-6 if kind == "dense" else 0.1)
+    found_mean, found_sd, error = moments(engine, design)
+    assert np.abs((found_mean - mean) / sd).max() < (1e-6 if kind == "dense" else 0.1)
+    assert (np.abs(found_sd - sd) < 4.5 * error + (0 if kind == "dense" else 0.02) * sd).all()
+
+
+def test_low_rank_stays_accurate_almost_without_noise():
+    problem, state, y, design = setting("smooth", sigma=1e-4)
+    expected = engine_for("dense", problem, state, y).log_likelihood
+    assert engine_for("lowrank", problem, state, y).log_likelihood == pytest.approx(expected, abs=0.1)
+
+
+def test_a_component_too_rough_for_its_basis_falls_back_to_dense():
+    problem, state, y, design = setting("smooth")
+    state = state.changed((), (Component((0, 1, 2), (30.0,) * 3, 0.3),))
+    engine = engine_for("lowrank", problem, state, y)
+    assert list(engine.fit.dense) == [state.components[-1]]
+    assert engine.log_likelihood == pytest.approx(reference(problem, state, y, design)[0], abs=0.1)
+
+
+def test_inducing_rows_approach_the_dense_answer():
+    problem, state, y, design = setting("triple", n=600)
+    log_likelihood, mean, sd = reference(problem, state, y, design)
+    engine = engine_for(Plan(cap=80, dense=False), problem, state, y)
+    assert any(isinstance(block.basis, SectionBasis) for block in engine.fit.blocks)
+    found_mean, found_sd, error = moments(engine, design)
+    assert engine.log_likelihood == pytest.approx(log_likelihood, abs=0.5)
+    assert np.abs((found_mean - mean) / sd).max() < 0.3
+    assert (np.abs(found_sd - sd) < 4.5 * error + 0.05 * sd).all()
+
+
+def test_dense_matches_gpytorch_own_kernels():
+    problem, state, y, design = setting("rough", 0.5)
+    kernels = [gpytorch.kernels.ConstantKernel().double()]
+    kernels[0].constant = torch.tensor(1.0, dtype=torch.float64)
+    x = torch.tensor(problem.design.unit)
+    for c in state.components:
+        kernel = gpytorch.kernels.ScaleKernel(
+            gpytorch.kernels.RBFKernel(ard_num_dims=len(c.B), active_dims=c.B)
+        ).double()
+        kernel.base_kernel.lengthscale = 1 / (math.sqrt(2) * torch.tensor(c.A, dtype=torch.float64))
+        kernel.outputscale = torch.tensor(c.L**2, dtype=torch.float64)
+        kernels.append(kernel)
+        assert torch.allclose(ComponentKernel(c)(x).to_dense(), kernel(x).to_dense())
+        assert torch.allclose(ComponentKernel(c)(x, diag=True), kernel(x, diag=True))
+    matrix = sum(kernel(x).to_dense() for kernel in kernels).detach() + state.sigma**2 * torch.eye(len(y)).double()
+    expected = torch.distributions.MultivariateNormal(torch.zeros(len(y)).double(), matrix).log_prob(torch.tensor(y))
+    assert engine_for("dense", problem, state, y).log_likelihood == pytest.approx(float(expected), abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["dense", "lowrank", "auto"])
+def test_updates_equal_a_fresh_factorisation(kind):
+    problem, state, y, _ = setting("smooth")
+    rng, precision = np.random.default_rng(2), np.linspace(0.5, 2, len(y))
+    engine = engine_for(kind, problem, state, y, precision)
+    for _ in range(40):
+        leaving = tuple(c for c in engine.state.components if rng.random() < 0.3)
+        entering = problem.prior.draw(rng).components[:2]
+        new = engine.state.changed(leaving, entering, rng.choice([0.2, 0.3]))
+        fit = engine.propose(leaving, entering, new)
+        fresh = Engine(problem.rows, engine.plan, Working(y, precision), new, state.sigma)
+        assert fit.log_likelihood == pytest.approx(fresh.log_likelihood, abs=1e-6)
+        if rng.random() < 0.6:
+            engine.commit(fit)
+
+
+def test_categories_gaps_and_slopes_agree_between_engines():
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame(
+        {"x": rng.normal(size=180), "level": rng.choice(list("abcd"), 180), "few": rng.integers(4, size=180)}
+    )
+    table.loc[::9, "x"] = np.nan
+    problem = problem_for(AddGP.adaptive(), table, np.zeros(180))
+    new = pd.DataFrame({"x": [0.3, np.nan, 6.0, 0.0], "level": ["a", "b", "c", "unseen"], "few": [1, 2, 0, 1.5]})
+    components = Component((0, 1), (2.0, 0.7), 0.8), Component((1, 2), (0.4, 3.0), 0.5)
+    state, y = State(components, (Linear(MEAN, 1.0), Linear(SLOPES, 0.5)), 0.3), 0.3 * rng.normal(size=180)
+    dense, low = (engine_for(kind, problem, state, y) for kind in ("dense", "lowrank"))
+    assert low.log_likelihood == pytest.approx(dense.log_likelihood, abs=0.1)
+    (mean, sd, error), (low_mean, low_sd, low_error) = (
+        moments(e, problem.space.encoder.transform(new)) for e in (dense, low)
+    )
+    assert np.abs((low_mean - mean) / sd).max() < 0.1
+    assert (np.abs(low_sd - sd) < 4.5 * np.hypot(error, low_error)).all()
+
+
+@pytest.mark.parametrize("kind", ["dense", "lowrank"])
+def test_leave_one_out_matches_refitting(kind):
+    problem, state, y, _ = setting("smooth", n=40)
+    mean, variance = Conditional(engine_for(kind, problem, state, y)).leave_one_out()
+    matrix = formula(state, problem.design.unit, problem.design.unit)
+    for i in (0, 17):
+        rest = np.arange(40) != i
+        weights = np.linalg.solve(matrix[rest][:, rest] + state.sigma**2 * np.eye(39), matrix[rest, i])
+        assert mean[i] == pytest.approx(weights @ y[rest], abs=0.005)
+        assert variance[i] == pytest.approx(matrix[i, i] - weights @ matrix[rest, i], rel=0.05)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("engine", ["dense", "lowrank"])
+def test_the_gpu_gives_the_posterior_of_the_cpu(engine):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(300, 10))
+    y = np.sin(5 * X[:, 0]) + 0.1 * rng.normal(size=300)
+    cpu, gpu = (AddGP().sample(X, y, seed=0, engine=engine, device=device).predict(X) for device in ("cpu", "cuda"))
+    assert np.abs(cpu - gpu).max() < 0.03

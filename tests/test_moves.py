@@ -1,0 +1,113 @@
+"""With the likelihood off, every move must leave the prior as it is, and a ratio that is off by 2 must not."""
+
+import math
+
+import numpy as np
+import pytest
+from laws import LARGEST_Z, NoLikelihood, doubled, lopsided_kit, problem_for, z_scores
+from scipy import stats
+
+from addgp import AddGP
+from addgp.mcmc import moves, proposals
+from addgp.mcmc.proposals import Weighted
+from addgp.mcmc.step import step
+from addgp.state import FIRST_GROUP, SLOPES
+
+COMMON = {"K0": 4, "k_ratio": 0.9, "sigma_range": (0.3, 1.5)}
+MODELS = {
+    "paper": AddGP(a1=1.5, a2=0.8, l_scale=0.7, **COMMON),
+    "adaptive": AddGP.adaptive(D0=3, groups=[5], main_only=[4], **COMMON),
+}
+CORE = [moves.birth_or_death, moves.add_or_drop, moves.swap, moves.split_or_merge, moves.transfer, moves.update_scales]
+CASES = [(name, move) for name in MODELS for move in CORE]
+CASES += [("paper", moves.update_sigma), ("adaptive", moves.switch_slopes), ("adaptive", moves.update_amplitude)]
+
+
+@pytest.fixture(autouse=True)
+def frequent_unpromising_moves(monkeypatch):
+    """Thinning at its real strength would hide the thinned moves from a short test."""
+    monkeypatch.setattr(proposals, "LEAST_EFFORT", 0.3)
+
+
+def make_problem(name):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 1)) + rng.normal(size=(60, 5)) * [0.2, 0.5, 0.4, 1.0, 3.0]
+    if name == "adaptive":
+        X = np.column_stack([X, rng.integers(3, size=60)])
+    return problem_for(MODELS[name], X, rng.normal(size=60))
+
+
+def summaries(state):
+    components = state.components
+    amplitudes = [math.log(term.L) for term in state.linear if term.kind == SLOPES or term.kind >= FIRST_GROUP]
+    return [
+        len(components),
+        *(sum(len(c.B) == size for c in components) for size in (1, 2, 3)),
+        *(sum(j in c.B for c in components) for j in range(5)),
+        sum(math.log(c.A[0]) for c in components),
+        sum(c.A[-1] > 1.3 for c in components),
+        sum(c.L > 0.5 for c in components),
+        sum(c.L < 0.1 for c in components),
+        math.log(state.sigma),
+        len(state.linear),
+        sum(amplitudes),
+    ]
+
+
+def largest_drift(name, move, starts, enough=math.inf):
+    """Start from exact prior draws and apply one move alone. If it is right, no summary changes on average."""
+    problem, rng = make_problem(name), np.random.default_rng(1)
+    kit, changes = lopsided_kit(problem), []
+    while len(changes) < starts:
+        for _ in range(500):
+            engine = NoLikelihood(problem.prior.draw(rng))
+            before = summaries(engine.state)
+            for _ in range(12):
+                step(engine, move, kit, rng)
+            changes.append(np.subtract(summaries(engine.state), before))
+        drift = np.abs(np.mean(changes, 0)) / (np.std(changes, 0) / math.sqrt(len(changes)) + 1e-12)
+        if drift.max() > enough:
+            break
+    return drift.max()
+
+
+@pytest.mark.parametrize(("name", "move"), CASES)
+def test_a_move_alone_keeps_the_prior(name, move):
+    assert 0 < largest_drift(name, move, 8000) < LARGEST_Z
+
+
+@pytest.mark.parametrize(("name", "move"), CASES)
+def test_a_ratio_that_is_off_by_two_is_caught(name, move):
+    assert largest_drift(name, doubled(move), 8000, enough=1.5 * LARGEST_Z) > LARGEST_Z
+
+
+@pytest.mark.parametrize("settled", [False, True])
+def test_the_whole_chain_recovers_the_paper_prior(settled):
+    """The expected values come from the formulas (4.1)-(4.2), not from the package's own draws."""
+    problem, rng = make_problem("paper"), np.random.default_rng(2)
+    kit, mix = lopsided_kit(problem, settled), Weighted(moves.move_weights(problem.prior) | {moves.update_sigma: 0.1})
+    engine, trace = NoLikelihood(problem.prior.draw(rng)), []
+    for _ in range(40_000):
+        for _ in range(3):
+            step(engine, mix.draw(rng), kit, rng)
+        components = engine.state.components
+        trace.append(
+            [
+                *(len(components) == k for k in range(5)),
+                *(sum(len(c.B) == size for c in components) for size in (1, 2, 3)),
+                *(sum(j in c.B for c in components) for j in range(5)),
+                sum(c.A[0] ** len(c.B) < 1 for c in components),
+                sum(c.L < 0.5 for c in components),
+                engine.state.sigma < 0.6,
+            ]
+        )
+    counts = 0.9 ** np.arange(5) / np.sum(0.9 ** np.arange(5))
+    sizes = stats.binom.pmf([1, 2, 3], 5, 1 / 5) / stats.binom.pmf([1, 2, 3], 5, 1 / 5).sum()
+    K = counts @ np.arange(5)
+    scales = [
+        K * stats.gamma.cdf(1, 1.5, scale=1 / 0.8),
+        K * stats.halfnorm.cdf(0.5, scale=0.7),
+        math.log(2) / math.log(5),
+    ]
+    expected = [*counts, *(K * sizes), *[K * sizes @ [1, 2, 3] / 5] * 5, *scales]
+    assert np.abs(z_scores(trace, expected)).max() < LARGEST_Z
