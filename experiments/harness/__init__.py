@@ -1,0 +1,1 @@
+"""Seeded, parallel, resumable runs, with their tables, slopes and figures."""
