@@ -16,7 +16,7 @@ from addgp.posterior.record import Record
 from addgp.rows import Space
 from addgp.state import SLOPES, ColumnSet
 
-FEWEST_DRAWS = 60
+FEWEST_DRAWS, MOST_DRAWS = 60, 600
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
 WAVE_CELLS = 300  # a prior draw costs about as much as this many real products
 
@@ -45,16 +45,18 @@ def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
     variances: dict[ColumnSet, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
     trends: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
 
-    def enter_main(j: int, at: int | slice, effect: np.ndarray, rule: Rule) -> None:
-        variances[j,][at] = np.square(effect) @ rule.weights
+    def enter_main(j: int, at: int | slice, weights: np.ndarray, features: np.ndarray, rule: Rule) -> None:
+        """The main effect is `weights @ features` at the rule's nodes."""
+        weighted = features * rule.weights
+        variances[j,][at] = (weights @ (weighted @ features.T) * weights).sum(-1)
         if not space.encoder.level_counts[j]:
             line = centred_positions(space, j, rule)
-            trends[j][at] = effect @ (line * rule.weights) / (np.square(line) @ rule.weights or 1.0)
+            trends[j][at] = weights @ (weighted @ line) / (np.square(line) @ rule.weights or 1.0)
 
     slopes = drawn_slopes(record, draws)
     for j, coefficients in slopes.items():
         rule = marginals.distribution(j)
-        enter_main(j, slice(None), coefficients @ slope_deviations(space, j, rule.nodes, rule), rule)
+        enter_main(j, slice(None), coefficients, slope_deviations(space, j, rule.nodes, rule), rule)
     for s, index in enumerate(draws):
         parts = record.draws[index].function.parts
         rules = rules_for(parts, marginals)
@@ -67,7 +69,7 @@ def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
             j = term[0]
             if slopes:
                 effect = effect + slopes[j][s] @ slope_deviations(space, j, nodes[j], rules[j])
-            enter_main(j, s, effect, rules[j])
+            enter_main(j, s, np.ones(1), effect[None], rules[j])
         for term, covariance in _high_order_covariances(pieces, rules):
             variances[term][s] += covariance
     terms = sorted(variances, key=lambda term: (len(term), term))
@@ -114,11 +116,11 @@ def affordable_draws(record: Record) -> int:
     sample = [record.draws[s].function for s in evenly_spaced(len(record.draws), 50)]
     cost = sum(map(_nominal_seconds, sample)) / len(sample)
     allowance = len(record.draws) * min(7e-4 + 1e-6 * record.problem.n, 2e-2)
-    return max(FEWEST_DRAWS, int(allowance / max(cost, 1e-9)))
+    return int(np.clip(allowance / max(cost, 1e-9), FEWEST_DRAWS, MOST_DRAWS))
 
 
 def _nominal_seconds(function: Function) -> float:
-    total = 0.0
+    total = 1e-6 * len(function.linear[SLOPES].weights) if SLOPES in function.linear else 0.0
     for part in function.parts:
         d, size = len(part.basis.component.B), len(part.weights) + WAVE_CELLS * isinstance(part.basis, SectionBasis)
         total += d * (1e-4 + 2e-7 * size) + math.comb(d, 2) * (3e-5 + 1e-7 * size)

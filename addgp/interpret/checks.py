@@ -15,9 +15,10 @@ from addgp.likelihoods import LIKELIHOODS, Likelihood, Student
 from addgp.posterior.tables import Sampled
 from addgp.prior import check_count
 
-LOO_DRAWS = 200
+LOO_DRAWS, LOO_CELLS = (200, 1000), 150_000  # by default draws × rows is about LOO_CELLS, within these limits
 FEWEST_LOO_DRAWS = 25  # a Pareto tail cannot be fitted to fewer
 LARGEST_PARETO_K = 0.7
+STRATA = 6
 GAUSSIAN = LIKELIHOODS["gaussian"]
 HERMITE_NODES, HERMITE_WEIGHTS = special.roots_hermitenorm(20)
 SCALE_STEPS = np.linspace(0, 1, 48)[:, None]
@@ -26,10 +27,10 @@ SCALE_STEPS = np.linspace(0, 1, 48)[:, None]
 class Checks(Sampled):
     """The part of `Posterior` that checks the fit on the training rows, each predicted from the others."""
 
-    def loo(self, *, draws: int = LOO_DRAWS) -> np.ndarray:
+    def loo(self, *, draws: int | None = None) -> np.ndarray:
         """The log density of each training response given all the other rows. Their sum is the elpd.
 
-        Each of the `draws` evenly spaced draws costs one factorisation.
+        Each of the `draws` evenly spaced draws costs one factorisation. The default is 200, and more for small tables.
         """
         table = self.leave_one_out(draws=draws)
         unreliable = int((table["pareto_k"] > LARGEST_PARETO_K).sum())
@@ -41,7 +42,7 @@ class Checks(Sampled):
             )
         return table["log_density"].to_numpy(copy=True)
 
-    def leave_one_out(self, *, draws: int = LOO_DRAWS, rows: int | None = None) -> pd.DataFrame:
+    def leave_one_out(self, *, draws: int | None = None, rows: int | None = None) -> pd.DataFrame:
         """Each training row as the other rows predict it, or `rows` evenly spaced ones. The index is the position.
 
         The frame has `observed`, the predicted `mean`, `log_density`, `pit` (the predictive distribution function at
@@ -49,6 +50,7 @@ class Checks(Sampled):
         (above 0.7, the row's figures are unreliable).
         """
         record, n = self.record, self.record.problem.n
+        draws = int(np.clip(LOO_CELLS / n, *LOO_DRAWS)) if draws is None else draws
         check_count("draws", draws, FEWEST_LOO_DRAWS)
         check_count("rows", n if rows is None else rows, 1)
         if len(record.draws) < FEWEST_LOO_DRAWS:
@@ -64,19 +66,21 @@ class Checks(Sampled):
         if self.likelihood is GAUSSIAN:
             means, pits = centres, GAUSSIAN.cdf(data.y, centres, np.hypot(sigmas, spreads), shapes)
         else:
-            # Each draw takes one quantile of its η and the mirror image, so that the draws together cover its law.
-            normal = special.ndtri((rng.permutation(len(chosen)) + 0.5) / len(chosen))[:, None]
-            eta = np.stack([centres + normal * spreads, centres - normal * spreads])
-            means, pits = self.likelihood.mean(eta).mean(0), self.likelihood.cdf(data.y, eta, sigmas, shapes).mean(0)
-        log_density = special.logsumexp(log_weights + log_densities, 0)
-        pit = (weights * pits).sum(0)
-        if not self.likelihood.has_sigma:
-            pit -= rng.random(len(kept)) * np.exp(log_density)
+            # Each draw takes a few quantiles of its η, shifted so that the draws together cover the whole law.
+            shifts = (rng.permutation(len(chosen))[:, None] + 0.5) / len(chosen)
+            means, pits = np.zeros((2, *centres.shape))
+            within_jump = rng.random(len(kept))
+            for stratum in range(STRATA):
+                eta = centres + spreads * special.ndtri((stratum + shifts) / STRATA)
+                means += self.likelihood.mean(eta) / STRATA
+                pits += self.likelihood.cdf(data.y, eta, sigmas, shapes) / STRATA
+                if not self.likelihood.has_sigma:
+                    pits -= within_jump * np.exp(self.likelihood.log_density(data.y, eta, sigmas, shapes)) / STRATA
         columns = {
             "observed": self.to_user(data.y, "link"),
             "mean": self.to_user((weights * means).sum(0), "link"),
-            "log_density": log_density - math.log(self.response.scale),
-            "pit": pit.clip(0, 1),
+            "log_density": special.logsumexp(log_weights + log_densities, 0) - math.log(self.response.scale),
+            "pit": (weights * pits).sum(0).clip(0, 1),
             "pareto_k": pareto_k,
         }
         return pd.DataFrame(columns, pd.Index(kept, name="row"))

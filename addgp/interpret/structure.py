@@ -20,8 +20,8 @@ from addgp.state import ColumnSet
 
 MIN_SHARE = 0.01
 SMALLEST_SHARE = 1e-4
-# A predictor without an effect fits about 2/n of the noise variance by chance. This is ten times as much.
-CHANCE_MULTIPLE = 20
+# By chance, the best of many idle predictors fits about 25/n of the noise variance. One that matters fits twice that.
+CHANCE_MULTIPLE = 50
 VARIANCE_ROWS = 1000
 
 
@@ -59,14 +59,16 @@ class Structure(Sampled):
         frame = frame[(frame["probability"] > 0) | (frame["share"] > min_share / 100)]
         return frame.sort_values(["probability", "share"], ascending=False, ignore_index=True)
 
-    def trends(self, *, level: float = 0.95) -> pd.DataFrame:
+    def trends(self, columns: Any = None, *, level: float = 0.95) -> pd.DataFrame:
         """The straight line nearest to each numeric main effect, whether it comes from components or the linear term.
 
         `slope` is on the link scale per unit of the column (per day for dates), with the interval `lower` to `upper`.
-        `linearity` is the part of the main effect's variance that the line explains.
+        `linearity` is the part of the main effect's variance that the line explains. Categories, and predictors that
+        no draw holds, have no row.
         """
         anova, space = self.anova, self.record.problem.space
-        columns, rows = sorted(anova.trends), {term: row for row, term in enumerate(anova.terms)}
+        wanted = sorted(anova.trends) if columns is None else positions(self.encoder, columns)
+        columns, rows = [j for j in wanted if j in anova.trends], {term: row for row, term in enumerate(anova.terms)}
         slopes = np.array([anova.trends[j] for j in columns]).reshape(len(columns), len(anova.draws)).T
         rules = map(self.marginals.distribution, columns)
         spreads = [r.weights @ centred_positions(space, j, r) ** 2 for j, r in zip(columns, rules, strict=True)]

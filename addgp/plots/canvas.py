@@ -31,7 +31,7 @@ def panels(figure: Figure | None, count: int, across: int, width: float, height:
     rows = math.ceil(count / across)
     across = math.ceil(count / rows)
     figure = _sized(figure, across * width, rows * height)
-    grid = figure.add_gridspec(rows, across)
+    grid = figure.add_gridspec(rows, across, hspace=0.08, wspace=0.04)
     return np.array([tidy(figure.add_subplot(grid[k])) for k in range(count)])
 
 

@@ -1,5 +1,6 @@
 """Main effects as curves, and interactions as surfaces or as one curve per value of the other predictor."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,6 +20,7 @@ from addgp.state import ColumnSet
 
 MOST_PANELS = 9
 MOST_LINES = len(canvas.PALETTE)
+GAP_LABEL: dict[str, Any] = {"rotation": 90, "ha": "center", "va": "bottom", "fontsize": 8, "color": canvas.RED}
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def plot_effects(
         chosen = [_panel(fit, columns) for columns in sets or _leading_terms(fit)]
     else:
         k = fit.encoder.position(given)
-        sets = sets or [(j,) for j in fit.leading(MOST_LINES + 1) if j != k][:MOST_LINES]
+        sets = sets or _alone([j for j in fit.leading(MOST_LINES + 1) if j != k][:MOST_LINES])
         if not sets or any(len(columns) > 1 or k in columns for columns in sets):
             raise ValueError(f"With given={given!r}, each term must be one other predictor.")
         held = Scale.of(fit, k, 2, MOST_LINES)
@@ -80,7 +82,8 @@ def plot_effects(
             canvas.colour_bar(ax, drawn)
         share = percent(shares.get(tuple(sorted(panel.grid.axes)), 0.0))
         canvas.label(ax, title=f"{'Interaction' if panel.other else 'Main effect'}: {share} of variance")
-    _share_heights(fit, [ax for ax, panel in zip(axes, chosen, strict=True) if panel.held or panel.other is None])
+    _share_heights(fit, axes[[panel.other is None for panel in chosen]])
+    _share_heights(fit, axes[[panel.held for panel in chosen]])
     return axes
 
 
@@ -90,7 +93,11 @@ def _leading_terms(fit: Findings) -> list[ColumnSet]:
     terms = [tuple(map(fit.encoder.position, term)) for term in effects["term"] if len(term) <= 2]
     pairs = [term for term in terms if len(term) == 2]
     mains = [term for term in terms if len(term) == 1][: MOST_PANELS - min(len(pairs), 3)]
-    return (mains + pairs)[:MOST_PANELS] or [(j,) for j in fit.leading(3)]
+    return (mains + pairs)[:MOST_PANELS] or _alone(fit.leading(3))
+
+
+def _alone(columns: list[int]) -> list[ColumnSet]:
+    return [(j,) for j in columns]
 
 
 def _panel(fit: Findings, columns: ColumnSet) -> Panel:
@@ -114,7 +121,8 @@ def _draw_curve(ax: Axes, panel: Panel, mean: np.ndarray, limits: np.ndarray) ->
     if panel.has_gap:
         x = scale.place()[-1] + 0.12 * (np.ptp(scale.place()) or 1.0)
         ax.vlines(x, *limits[:, -1], color=canvas.RED, lw=2.5, alpha=0.5)
-        canvas.legend(ax, ax.plot(x, mean[-1], "D", color=canvas.RED, ms=4), ["missing"], handletextpad=0)
+        ax.plot(x, mean[-1], "D", color=canvas.RED, ms=4)
+        ax.annotate(" missing", (x, limits[1, -1]), (0, 4), textcoords="offset points", **GAP_LABEL)
 
 
 def _draw_lines(ax: Axes, panel: Panel, mean: np.ndarray, limits: np.ndarray) -> None:
@@ -131,11 +139,11 @@ def _draw_lines(ax: Axes, panel: Panel, mean: np.ndarray, limits: np.ndarray) ->
     canvas.legend(ax, handles, panel.other.texts(), panel.other.name, ncols=1 + (count > 3))
 
 
-def _share_heights(fit: Findings, axes: list[Axes]) -> None:
+def _share_heights(fit: Findings, axes: np.ndarray) -> None:
     """One vertical scale, so that a small effect looks small."""
     limits = [ax.get_ylim() for ax in axes]
     for ax in axes:
         ax.axhline(0, color=canvas.GREY, lw=0.6, zorder=0)
         ax.set_ylim(np.min(limits), np.max(limits))
         if (place := ax.get_subplotspec()) and place.is_first_col():
-            canvas.label(ax, y=f"effect on {canvas.shortened(fit.link_name, 26)}")
+            canvas.label(ax, y=textwrap.fill(f"effect on {canvas.shortened(fit.link_name, 48)}", 30))

@@ -40,7 +40,7 @@ def plot_predictive(fit: Findings, columns: Sequence[Label] = (), level: float =
         drawn = canvas.surface(ax, across, up, mean, fit.supported(grid), cmap="viridis")
         canvas.colour_bar(ax, drawn, canvas.shortened(fit.outcome_name))
     if len(fit.encoder.needed) > len(chosen):
-        canvas.label(ax, title="Other predictors at typical values")
+        ax.set_xlabel(f"{ax.get_xlabel()}  (other predictors at typical values)")
     return ax
 
 
@@ -50,7 +50,7 @@ def _draw_line(ax: Axes, scale: Scale, row: Design, offset: float, level: float)
     mean, *limits = estimate(fit.to_user(mirrored(means, draws), "response"), level).values()
     handles = [canvas.band(ax, scale, mean, limits), _draw_data(ax, scale, row, offset)]
     adjusted = len(fit.encoder.needed) > 1 and fit.response.classes is None
-    names = [f"mean, with {percent} band", "data, adjusted for the other predictors" if adjusted else "data"]
+    names = [f"mean, with {percent} band", "adjusted data" if adjusted else "data"]
     if fit.response.classes is None:
         weights = record.problem.data.weights
         sigmas = record.sigmas[:, None] / (1.0 if weights is None else np.sqrt(np.median(weights)))
@@ -64,7 +64,7 @@ def _draw_line(ax: Axes, scale: Scale, row: Design, offset: float, level: float)
         names.append(f"{percent} of new responses")
     scale.mark(ax.xaxis)
     canvas.label(ax, y=canvas.shortened(fit.outcome_name))
-    canvas.legend(ax, handles, names)
+    canvas.legend(ax, handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
 
 
 def _draw_data(ax: Axes, scale: Scale, row: Design, offset: float) -> object:

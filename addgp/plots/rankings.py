@@ -13,6 +13,7 @@ from addgp.prior import check_count
 def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | None = None) -> Axes:
     check_count("top", top, 1)
     table = fit.importance().join(fit.bayes_factors())
+    table = table[[label not in fit.encoder.left_out for label in table.index]]
     table = table.sort_values(["probability", "posterior", "share"], ascending=False)
     shown, rows = table.iloc[:top], np.arange(min(top, len(table)))
     ax = canvas.one_panel(ax, 6.4, 1.4 + 0.24 * len(shown))
@@ -26,7 +27,7 @@ def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | None = None) -> Axes
     rest = table["probability"].iloc[top:]
     note = f" (the other {len(rest):,} predictors: at most {rest.max():.2f})" if len(rest) else ""
     canvas.label(ax, x=f"probability{note}")
-    names = ["it matters", "it is in a component", "the same, before the data"]
+    names = ["it matters", "it is in a component", "the same, a priori"]
     canvas.legend(ax, handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
     return ax
 

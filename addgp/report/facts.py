@@ -37,6 +37,7 @@ def gather(fit: Findings) -> dict[str, Any]:
         "min_share": MIN_SHARE,
         "effect_draws": len(fit.anova.draws),
         "effects": _effects(fit),
+        "total_share": fit.mean_shares.sum(),
         "fdr": FDR,
         "selected": [{"column": label, "name": fit.name_of(label)} for label in fit.select(FDR)],
         "linear_term": _linear_term(fit),
@@ -53,7 +54,8 @@ def gather(fit: Findings) -> dict[str, Any]:
 def _effects(fit: Findings) -> list[dict[str, Any]]:
     effects = fit.effects(level=LEVEL)
     listed = effects[effects["probability"] >= LISTED_PROBABILITY].to_dict("records")
-    trends = {trend.pop("name"): trend for trend in _records(fit.trends(level=LEVEL))}
+    mains = [effect["term"][0] for effect in listed if len(effect["term"]) == 1]
+    trends = {trend.pop("name"): trend for trend in _records(fit.trends(mains, level=LEVEL))} if mains else {}
     for effect in listed:
         term = effect["term"]
         trend = trends.get(term[0]) if len(term) == 1 else None

@@ -12,6 +12,7 @@ from addgp.report.markup import render
 
 MOST_ROWS, MOST_NAMES = 20, 12
 WIDTH = 80
+CANCELLING_SHARE = 2.0
 FEWEST_EFFECTIVE_DRAWS = 100
 PARAMETER_NAMES = {"K": "components (K)", "sigma": "noise (sigma)", "df": "degrees of freedom", "size": "size"}
 
@@ -87,14 +88,24 @@ class Summary:
         ]
         if interactions:
             sentences.append(f"{counted(len(interactions), 'probable interaction')}: {listed(interactions)}.")
-        elif probable and all(effect["shape"] == "linear" for effect in probable):
+        elif selected and probable and all(effect["shape"] == "linear" for effect in probable):
             sentences.append("Every probable effect is close to linear, and no interaction is probable.")
         elif selected and f["predictors"] > 1:
             sentences.append("No interaction is probable.")
         if (linear := f["linear_term"]) and linear["probability"] > 0.5:
             sentences.append(
                 f"The linear term over all predictors is present with probability {linear['probability']:.2f}, and "
-                f"carries {percent(linear['share'])} of the variance over the training rows."
+                "the effects count it."
+            )
+            if linear["share"] > 0.05 + (sum(effect["share"] for effect in probable) if selected else 0.0):
+                sentences.append(
+                    f"It carries {percent(linear['share'])} of the variance over the training rows, much of it spread "
+                    "thinly over many predictors."
+                )
+        if f["total_share"] > CANCELLING_SHARE:
+            sentences.append(
+                f"The shares add up to {f['total_share']:,.0%}: predictors are so correlated that their effects "
+                "cancel. Single terms say little here, so rely on predictions and on contrasts between real rows."
             )
         return sentences
 
@@ -179,7 +190,10 @@ def _range(entry: dict[str, Any], form: Any = number, prefix: str = "") -> str:
 
 
 def _shape(effect: dict[str, Any]) -> str:
-    return effect["shape"] + (f", slope {number(effect['trend']['slope'])}" if effect["shape"] == "linear" else "")
+    if effect["shape"] != "linear":
+        return effect["shape"]
+    trend = effect["trend"]
+    return "linear, sign unsure" if trend["lower"] < 0 < trend["upper"] else f"linear, slope {number(trend['slope'])}"
 
 
 def _more(entries: list[Any], call: str) -> str:

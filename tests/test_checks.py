@@ -1,0 +1,92 @@
+"""Leave-one-out against refitting and against plain quadrature, and the export to ArviZ."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+from addgp import AddGP
+from addgp.interpret.checks import marginal_log_density
+from addgp.likelihoods import LIKELIHOODS as LAWS
+from tests.findings_cases import LIKELIHOODS, fitted, quick, table
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Estimated shape parameter")
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+def test_loo_matches_refitting(likelihood):
+    rng, n = np.random.default_rng(0), 24
+    X, offset, weights = rng.uniform(size=(n, 1)), rng.normal(0, 0.3, n), rng.uniform(0.5, 2, n)
+    sigmas = 0.4 / np.sqrt(weights)
+    y = LAWS[likelihood].sample(2 * np.sin(5 * X[:, 0]) + offset, sigmas, 4.0, rng)
+    extras = {"offset": offset} | ({"weights": weights} if LAWS[likelihood].has_sigma else {})
+    # With these settings the prior does not depend on the row that is left out.
+    model = AddGP(likelihood=likelihood, bounds=(0, 1), standardize=False, structure=[(0,)], sigma_range=(0.2, 2))
+    posterior = quick(model, X, y, chains=1, draws=1000, **extras)
+    loo, inside = posterior.loo(), posterior.log_predictive_density(X, y, **extras)
+    rows = np.argsort(loo - inside)[:3]  # where leaving a row out changes most
+    refitted = []
+    for i in rows:
+        rest = np.arange(n) != i
+        refit = quick(model, X[rest], y[rest], chains=1, draws=1000, **{k: v[rest] for k, v in extras.items()})
+        one = {k: v[[i]] for k, v in extras.items()}
+        refitted.append(refit.log_predictive_density(X[[i]], y[[i]], **one).item())
+    assert np.abs(loo[rows] - refitted).mean() < 0.25 * np.abs(inside[rows] - refitted).mean()
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y", "sigma", "shape"),
+    [
+        *[("student", y, sigma, df) for y in (0.3, 30) for sigma in (0.02, 1) for df in (2, 7, 100)],
+        *[("bernoulli", y, 1, 1) for y in (0, 1)],
+        *[("negative_binomial", y, 1, size) for y in (0, 3, 2000) for size in (0.1, 5, 200)],
+    ],
+)
+@pytest.mark.parametrize("spread", [0.05, 1, 3])
+def test_marginal_densities_match_a_fine_grid(likelihood, y, sigma, shape, spread):
+    eta, step = np.linspace(-40, 40, 80_001, retstep=True)
+    integrand = LAWS[likelihood].log_density(y, eta, sigma, shape) + stats.norm.logpdf(eta, 1.0, spread)
+    found = marginal_log_density(LAWS[likelihood], np.array([y]), np.ones(1), np.array([spread]), sigma, shape)
+    assert found.item() == pytest.approx(special.logsumexp(integrand) + np.log(step), abs=2e-3, rel=1e-4)
+
+
+@pytest.mark.parametrize("likelihood", LIKELIHOODS)
+def test_left_out_rows_are_calibrated_and_in_the_users_units(likelihood):
+    posterior, (X, y, extras) = fitted(likelihood), table(likelihood)
+    checked = posterior.leave_one_out()
+    assert stats.kstest(checked["pit"], "uniform").pvalue > 0.01
+    np.testing.assert_allclose(checked["observed"], y == "sick" if likelihood == "bernoulli" else y)
+    assert np.corrcoef(checked["mean"], posterior.predict(X, offset=extras.get("offset")))[0, 1] > 0.95
+    optimism = (posterior.log_predictive_density(X, y, **extras) - checked["log_density"]).mean()
+    assert 0 < optimism < 0.2
+    pd.testing.assert_frame_equal(posterior.leave_one_out(), checked)
+
+
+def test_loo_of_a_state_that_never_changes():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=40)
+    model = AddGP(structure=[], sigma_range=(1, 1), standardize=False)
+    loo = quick(model, rng.uniform(size=(40, 1)), y).loo()
+    np.testing.assert_allclose(loo, stats.norm.logpdf(y, (y.sum() - y) / 40, np.sqrt(1 + 1 / 40)))
+
+
+def test_too_few_draws_are_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="at least 25 draws"):
+        quick(AddGP(), rng.uniform(size=(30, 2)), rng.normal(size=30), draws=5).loo()
+
+
+def test_arviz_summarises_scores_and_compares():
+    import arviz as az
+
+    posterior, (X, y, extras) = fitted("gaussian"), table("gaussian")
+    data = posterior.to_arviz()
+    means = az.summary(data, round_to="none")["mean"]
+    assert means["sigma"] == pytest.approx(posterior.draws["sigma"].mean())
+    assert means["coefficient[age]"] == pytest.approx(posterior.coefficients().loc["age", "mean"])
+    poorer = quick(AddGP(), X[["when"]], y, **extras).to_arviz(draws=25)
+    ranking = az.compare({"poorer": poorer, "full": data})
+    assert ranking.index[0] == "full"
+    assert ranking.filter(like="elpd").iloc[0, 0] == pytest.approx(
+        posterior.leave_one_out()["log_density"].sum(), abs=1
+    )
