@@ -59,7 +59,8 @@ class AddGP(Settings):
         size_ratio: If given, P(|B| = d) ∝ size_ratio^d, in place of the paper's law.
         log_a: If given, log A ~ N(mean, sd²), in place of `a1` and `a2`.
         log_l: If given, log L ~ N(mean, sd²), in place of `l_scale`.
-        warp: Map each column to the mean of its range position and its rank position.
+        warp: Map each column to the mean of its range position and its rank position. Tables in which most
+            columns have a near copy, such as spectra, are left unwarped.
         linear: With prior probability one half, add a linear term over all predictors.
     """
 

@@ -47,6 +47,8 @@ class Settings(PriorSettings):
         encoder, design = Encoder.fit(
             X, bounds=self.bounds, warp=self.warp, always=self.always, groups=self.groups, main_only=self.main_only
         )
+        if self.warp and _mostly_near_copies(design.unit):
+            encoder, design = replace(encoder, warp=None), replace(design, unit=encoder.unwarped(design.unit))
         features = int(np.sum(encoder.level_counts + 1))
         slopes = self.linear and (features <= MOST_SLOPE_FEATURES or Plan.choose(engine, len(design.unit)).dense)
         settings = self.snapshot()
@@ -71,6 +73,16 @@ class Settings(PriorSettings):
         if not all(sets):
             raise ValueError("structure has an empty tuple. Give each component at least one column.")
         return sets
+
+
+def _mostly_near_copies(unit: np.ndarray) -> bool:
+    """Whether most columns have a near copy, as in spectra. Warping would distort their small differences."""
+    sample = unit[:: -(-len(unit) // 500), :: -(-unit.shape[1] // 500)]
+    if sample.shape[1] < 10:
+        return False
+    centred = np.nan_to_num(sample - sample.mean(0))
+    centred /= np.linalg.norm(centred, axis=0).clip(1e-300)
+    return bool(np.median(np.abs(np.triu(centred.T @ centred, 1)).max(1)) > 0.99)
 
 
 def _plain(value: Any) -> Any:

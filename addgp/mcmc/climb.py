@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import optimize
@@ -13,7 +14,7 @@ from addgp.mcmc.problem import Problem
 from addgp.prior import Prior
 from addgp.state import Component, State
 
-LOG_SCALE_LIMITS = (-7.0, 6.0)
+LOG_SCALE_LIMITS = (-7.0, 7.0)
 
 
 def climb(problem: Problem, prior: Prior, working: Working, state: State, steps: int) -> State:
@@ -39,7 +40,7 @@ def climb(problem: Problem, prior: Prior, working: Working, state: State, steps:
         value, slopes = engine.log_likelihood, []
         for component, full in by_component.items():
             coordinates = prior.coordinates(component)
-            log_prior = lambda values, size=len(component.B): prior.log_scales(size, list(values))  # noqa: E731
+            log_prior = partial(prior.log_scales, len(component.B))
             value += log_prior(coordinates)
             free = full if len(full) == len(coordinates) else [full[:-1].sum(), full[-1]]
             slopes.append(free + optimize.approx_fprime(coordinates, log_prior))

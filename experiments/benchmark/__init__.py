@@ -1,0 +1,1 @@
+"""addgp beside its peers, on the same work in one run."""
