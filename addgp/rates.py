@@ -98,7 +98,7 @@ def sparse_linear_rate(n: ArrayLike, p: ArrayLike, d: int) -> Rate:
 
 def sparse_additive_rate(n: ArrayLike, p: ArrayLike, alpha: float, k: int) -> Rate:
     """k n^(−2α/(2α+1)) + k log(p) / n: the squared rate for k univariate components."""
-    return minimax_bounds(n, p, [alpha], np.ones(int(whole("k", k)))).upper
+    return minimax_bounds(n, p, alpha, np.ones(int(whole("k", k)))).upper
 
 
 def single_component_rate(

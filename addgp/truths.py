@@ -15,7 +15,7 @@ from scipy.integrate import quad
 from scipy.special import comb
 
 from addgp.compound.bases import BASES, expand
-from addgp.rates import components, whole
+from addgp.rates import components, positive, whole
 
 Shape = Callable[[NDArray], NDArray]
 
@@ -105,8 +105,10 @@ def holder_norm(function: Shape, alpha: float, d: int, pairs: int = 4000) -> flo
 
     The suprema are taken over those points only, so the estimate errs low.
     """
-    order = int(np.ceil(alpha)) - 1
-    step = np.finfo(float).eps ** (1 / (order + 2))
+    order = int(np.ceil(positive("alpha", alpha))) - 1
+    if order > 2:
+        raise ValueError(f"Finite differences cannot resolve a Hölder norm for alpha = {alpha} > 3. Use norm='l2'.")
+    step = np.finfo(float).eps ** (1 / (order + 2))  # Balances rounding against the error of a difference.
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1 - order * step, (pairs, d))
     y = np.clip(x + rng.normal(size=x.shape) * _FINEST ** -rng.uniform(size=(pairs, 1)), 0, 1 - order * step)

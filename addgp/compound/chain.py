@@ -167,7 +167,7 @@ def sample_models(
     dimension = problem.dimension(model)
     visits: Counter[frozenset] = Counter()
     for step in range(-steps // 10, steps):
-        if move := moves[rng.integers(len(moves))](model, proposal, rng):
+        if move := moves[int(rng.integers(len(moves)))](model, proposal, rng):
             candidate, log_ratio = move
             growth = problem.dimension(candidate) - dimension
             if accept(guess := _guess_log_ratio(growth), rng):

@@ -100,7 +100,7 @@ class Projection:
 
 
 class LeastSquares:
-    """Projections of y. Recently used terms keep their inner products, so a fit pays only for the terms that are new."""
+    """Projections of y. Recently used terms keep their inner products, so a fit pays only for new terms."""
 
     def __init__(self, bases: ColumnBases, unit: NDArray, y: NDArray) -> None:
         self.bases, self.unit, self.y = bases, unit, y

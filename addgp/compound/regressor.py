@@ -4,8 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import RegressorMixin
 
 from addgp.compound.aggregation import atom_table, tally
 from addgp.compound.bases import basis_named
@@ -16,12 +15,13 @@ from addgp.compound.regression import RegressionProblem
 from addgp.compound.search import climb
 from addgp.inputs import Encoder, Response
 from addgp.rates import positive, whole
+from addgp.table_estimator import TableEstimator
 
 _BLOCK_ENTRIES = 2**22
 _HEADROOM = 0.25
 
 
-class CompoundRegressor(RegressorMixin, BaseEstimator):
+class CompoundRegressor(RegressorMixin, TableEstimator):
     """An exponentially weighted average of least-squares fits, each a sum of functions of a few columns.
 
     Predictions are level beyond a column's training range, and stay within a quarter of the range of y beyond its ends.
@@ -65,8 +65,9 @@ class CompoundRegressor(RegressorMixin, BaseEstimator):
         sigma = None if self.sigma is None else float(positive("sigma", self.sigma))
         if self.prior not in ("atomwise", "paper"):
             raise ValueError(f"prior must be 'atomwise' or 'paper', not {self.prior!r}.")
-        encoder, design = Encoder.fit(X, bounds=self.bounds)
+        X, y = self._checked(X, reset=True), self._target(y)
         response, values = Response.fit(y, X, "gaussian", True)
+        encoder, design = Encoder.fit(X, bounds=self.bounds)
         bases = ColumnBases.fit(basis, design.unit, encoder.level_counts)
         least_squares = LeastSquares(bases, design.unit, values)
 
@@ -93,7 +94,7 @@ class CompoundRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The aggregate at each row of X, in the units of y."""
-        check_is_fitted(self)
+        X = self._checked(X, reset=False)
         unit = self._encoder.transform(X).unit
         rows = max(1, _BLOCK_ENTRIES // len(self._terms))
         blocks = np.split(unit, range(rows, len(unit), rows))

@@ -89,8 +89,8 @@ def cumulate(blocks: NDArray, per_level: int) -> NDArray:
     """The sum of each block over levels up to 0, 1, …: the diagonal of its cumulative sums."""
     for axis in range(1, blocks.ndim):
         blocks = blocks.cumsum(axis)
-    ends = np.arange(per_level - 1, blocks.shape[1], per_level)
-    return np.column_stack([np.zeros(len(blocks)), blocks[(slice(None), *[ends] * (blocks.ndim - 1))]])
+    diagonal = np.einsum(blocks, [0] + [1] * (blocks.ndim - 1), [0, 1])
+    return np.column_stack([np.zeros(len(blocks)), diagonal[:, per_level - 1 :: per_level]])
 
 
 def count_coefficients(levels: dict[Variables, int], per_level: int) -> int:

@@ -78,7 +78,7 @@ def tensor_product(full: bool) -> Experiment:
 
 
 def inequality(full: bool) -> Experiment:
-    """The bound depends on the sizes of coefficients alone, which for these signals are the same at every seed."""
+    """Problems small enough to enumerate, so that the minimum in (16) is exact."""
     cases: dict[str, tuple[dict[str, Any], dict[str, int] | None, tuple[float, ...]]] = {
         "the paper's prior, d = 2": ({"d": 2, "atoms": [[0]], "beta": 1, "L": 20}, None, (0.7, 0.5, 0.35, 0.25)),
         "overlapping atoms {0, 1} and {1, 2}": (
@@ -89,7 +89,7 @@ def inequality(full: bool) -> Experiment:
     }
     points = []
     for panel, (shape, family, levels) in cases.items():
-        signal = make_signal(0, **shape)
+        signal = make_signal(**shape)
         for eps in levels:
             prior = WhiteNoise(signal, eps).prior() if family is None else Prior(signal.d, **family)
             theory = {"right side of (16)": oracle_bound(signal, eps, prior)}

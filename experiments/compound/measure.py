@@ -8,10 +8,10 @@ from experiments.harness.design import stream
 STEPS_PER_ATOM = 1000
 
 
-def make_signal(seed: int, d: int, atoms: list[list[int]], **shape: Any) -> Series:
-    """A Sobolev signal if `shape` has a `beta`, and otherwise one of Theorem 2's class."""
+def make_signal(d: int, atoms: list[list[int]], **shape: Any) -> Series:
+    """A Sobolev signal if `shape` has a `beta`, and otherwise one of Theorem 2's class. No seed changes it."""
     family: Any = sobolev_series if "beta" in shape else tensor_product_series
-    return family(d, atoms, **shape, seed=seed)
+    return family(d, atoms, **shape)
 
 
 def measure(
@@ -26,7 +26,7 @@ def measure(
     **shape: Any,
 ) -> dict[str, float]:
     """The squared L2 distance from the aggregate to the signal. `family` narrows the paper's prior."""
-    signal = make_signal(seed, d, atoms, **shape)
+    signal = make_signal(d, atoms, **shape)
     noise_seed, chain_seed = stream(seed, replicate, eps, d, atoms, shape).integers(2**62, size=2).tolist()
     result = aggregate(
         WhiteNoise(signal, eps, noise_seed),

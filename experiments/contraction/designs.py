@@ -13,12 +13,12 @@ DOMINANCE = 5
 
 def sample_sizes(full: bool, largest: int = 12_800) -> list[tuple[int, int]]:
     """Each n with its number of replicates. Small samples are noisier and cheaper, and get more."""
-    sizes = [(200, 16), (400, 16), (800, 12), (1600, 12), (3200, 8), (6400, 8), (12_800, 8)]
+    sizes = [(200, 16), (400, 16), (800, 12), (1600, 8), (3200, 4), (6400, 4), (12_800, 4)]
     return [(n, count if full else count // 2) for n, count in sizes if n <= (largest if full else min(largest, 3200))]
 
 
 def dominated_by_estimation(alpha: float, d: int) -> Setting:
-    """One component among 10 predictors. σ makes the estimation term `DOMINANCE` times the selection term at n = 200."""
+    """One component, p = 10. σ makes the estimation term `DOMINANCE` times the selection term at n = 200."""
     n, p = 200, 10
     dimension = DOMINANCE * n * selection_terms(n, p, d).upper
     return Setting.of(n, p, alpha, d, sigma=float(f"{math.sqrt(n / dimension ** (1 + 2 * alpha / d)):.2g}"))

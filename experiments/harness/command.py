@@ -30,7 +30,7 @@ def make_parser(name: str, description: str, choices: Iterable[str]) -> argparse
     add("--full", action="store_true", help="wider ranges and more replicates; it reuses a default run's results")
     add("--only", nargs="+", choices=list(choices), metavar="NAME", help="run some of: %(choices)s")
     add("--out", type=Path, default=Path("results", name), help="output folder, resumed from (default %(default)s)")
-    add("--seed", type=at_least(0), default=0, help="seeds every function, data set and chain (default 0)")
+    add("--seed", type=at_least(0), default=0, help="seeds every random choice (default 0)")
     add("--jobs", type=at_least(1), default=-1, help="processes (default: one per core)")
     return parser
 
