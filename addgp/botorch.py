@@ -35,7 +35,8 @@ class AddGPModel(Model):
         kept = len(posterior.record.draws)
         chosen = np.unique(((np.arange(draws) + 0.5) * kept / draws).astype(int)).tolist()
         gps = [posterior.to_gpytorch(draw) for draw in chosen]
-        self.members = torch.nn.ModuleList(map(_Conditioned, gps))
+        # Not submodules: some acquisitions cast the model to the type of X, and these must stay in float64.
+        self.members = [_Conditioned(gp) for gp in gps]
         self.has_noise = posterior.likelihood.has_sigma
         self.noise = torch.tensor(posterior.response.scale * posterior.record.sigmas[chosen]).square()
         self._encode, self._width = gps[0].encode, gps[0].train_inputs[0].shape[-1]
@@ -74,15 +75,16 @@ class AddGPModel(Model):
                 raise ValueError("Labels and counts have no noise on the link scale. Leave observation_noise out.")
             covariance = covariance + self.noise[:, None, None] * torch.eye(X.shape[-2])
         # As an operator the covariance is factored only when sampled, and may be singular at repeated points.
-        mixture = GaussianMixturePosterior(MultivariateNormal(mean, to_linear_operator(covariance)))
+        mixture = GaussianMixturePosterior(
+            MultivariateNormal(mean.to(X.device), to_linear_operator(covariance.to(X.device)))
+        )
         return mixture if posterior_transform is None else posterior_transform(posterior=mixture, X=X)
 
 
-class _Conditioned(torch.nn.Module):
+class _Conditioned:
     """One draw's GP with its training covariance factored once. GPyTorch would repeat the rows for every batch."""
 
     def __init__(self, gp: DrawGP) -> None:
-        super().__init__()
         self.gp = gp.requires_grad_(False)
         rows = gp.train_inputs[0]
         covariance = gp.covar_module.forward(rows, rows)
@@ -90,7 +92,7 @@ class _Conditioned(torch.nn.Module):
         self.centre = float(gp.mean_module.constant)
         self.white = torch.linalg.solve_triangular(self.factor, gp.train_targets[:, None] - self.centre, upper=False)
 
-    def forward(self, X: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, X: Tensor) -> tuple[Tensor, Tensor]:
         kernel = self.gp.covar_module.forward
         cross = kernel(self.gp.train_inputs[0], X.flatten(end_dim=-2))
         white = torch.linalg.solve_triangular(self.factor, cross, upper=False).T.unflatten(0, X.shape[:-1])

@@ -46,7 +46,7 @@ class _Estimator(BaseEstimator):
     def feature_importances_(self) -> np.ndarray:
         """For each column, the probability that it matters. Confounders and groups are always in, and have 1."""
         check_is_fitted(self)
-        found = self.posterior_.inclusion().to_dict()
+        found = self.posterior_.importance()["probability"].to_dict()
         return np.array([found.get(label, 1.0) for label in self.posterior_.encoder.columns])
 
     def __sklearn_tags__(self) -> Tags:

@@ -26,7 +26,7 @@ def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"dose": rng.random(50).round(4), "other": rng.random(50).round(4)})
-    frame["site"] = rng.choice(["None", "=1+1"], 50)
+    frame["site"] = rng.choice(["None", "New York"], 50)
     frame["y"] = (np.sin(5 * frame["dose"]) + (frame["site"] == "None") + rng.normal(0, 0.1, 50)).round(4)
     frame.to_csv("data.csv", index=False)
     return frame

@@ -74,6 +74,11 @@ def test_select_from_model_keeps_the_predictors_that_matter(fitted):
     assert SelectFromModel(fitted, prefit=True).fit(X, y).get_feature_names_out().tolist() == ["a", "site"]
 
 
+def test_importances_count_linear_effects_and_confounders():
+    linear = X["b"] - X["d"] + 0.05 * np.random.default_rng(1).standard_normal(90)
+    assert_allclose(regressor(always="site").fit(X, linear).feature_importances_, [0, 1, 0, 1, 1], atol=0.3)
+
+
 def test_partial_dependence_follows_the_truth(fitted):
     display = PartialDependenceDisplay.from_estimator(fitted, X, ["a"], grid_resolution=8, ax=Figure().subplots())
     result = display.pd_results[0]

@@ -154,7 +154,7 @@ def test_a_code_for_missing_is_pointed_out_and_can_be_declared(read, said):
 
 def test_levels_that_only_look_like_numbers_or_gaps_stay_levels(read):
     frame = read("a,b,c,d\n1_2,+,TRUE,7.0\n2_1,-,true,8\n", kinds={"d": "category"})
-    assert frame.to_numpy().tolist() == [["1_2", "+", "True", "7"], ["2_1", "-", "True", "8"]]
+    assert frame.to_numpy().tolist() == [["1_2", "+", True, "7"], ["2_1", "-", True, "8"]]
 
 
 def test_every_ignored_row_is_reported(read, said):

@@ -74,7 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     summary.add_argument("model", type=Path, metavar="MODEL", help="a file saved by `addgp fit`")
     _add_report(summary)
 
-    demo = command("demo", "find 10 real columns of diabetes data among 990 decoys", "--plot demo.png")
+    demo = command("demo", "fit a table of diabetes patients, hidden among 990 decoy columns", "--plot demo.png")
     demo.add_argument(
         "--plot", type=Path, default=Path("addgp-demo.png"), metavar="FILE", help="(default: addgp-demo.png)"
     )

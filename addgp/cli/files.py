@@ -73,7 +73,7 @@ def log_exposure(values: pd.Series) -> np.ndarray:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    texts = {name: column.map(_inert) for name, column in frame.items() if column.dtype.kind == "O"}
+    texts = {name: column.map(_inert) for name, column in frame.items() if column.dtype.kind != "f"}
     safe = frame.assign(**texts).rename(columns=_inert)
     with replacing(path) as draft:
         safe.to_csv(draft, index=False)

@@ -56,15 +56,12 @@ def _predictors(table: FileTable, encoder: Encoder) -> pd.DataFrame:
             f"The model was fitted on {len(encoder.columns)} columns without names, and the table has {len(columns)}. "
             "Give it the same columns in the same order."
         )
-    # A confounder of True and False is a number to the model, and words in a file.
     types = encoder.types | encoder.groups | {c.label: c.column for c in encoder.confounders if c.column != NUMBER}
-    free = {c.label for c in encoder.confounders} - types.keys()
+    free = {c.label for c in encoder.confounders} - types.keys()  # numbers, which a file may spell True and False
     kinds = {name: types.get(label, NUMBER).kind for label, name in names.items() if label not in free}
     frame = table.typed(names.values(), kinds)
     for label, name in names.items():
-        if label in free and frame[name].dtype == "category":
-            frame[name] = frame[name].astype(object).replace({"True": 1, "False": 0})
-        elif kinds.get(name) == "category":
+        if kinds.get(name) == "category":
             frame[name] = _as_trained(frame[name], types[label], label in encoder.groups)
         elif kinds.get(name) == "duration" and frame[name].dtype.kind == "f":
             frame[name] = pd.to_timedelta(frame[name], unit="h")

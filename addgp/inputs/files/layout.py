@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from addgp.inputs.columns import NUMBER_LIKE
 from addgp.inputs.files.cells import tidy
@@ -21,7 +24,7 @@ SEPARATOR_ADVICE = "name the separator with --separator (--separator space for c
 def lay_out(records: list[Record], options: ReadOptions, say: Say) -> pd.DataFrame:
     """The data cells under their column names, indexed by row number."""
     skipped = set(options.skip_rows)
-    wanted = [record for record in records if record[0] not in skipped]
+    wanted = [record for record in records if record[0] not in skipped] if skipped else records
     rows = [record for record in wanted if any(map(_is_filled, record[1]))]
     if not rows:
         raise ValueError("The file is empty. It needs a row of column names, and rows of data below it.")
@@ -42,15 +45,15 @@ def lay_out(records: list[Record], options: ReadOptions, say: Say) -> pd.DataFra
         row, cells = body.pop()
         say(f"Ignored row {row}, a total or a note below the table: {tidy(next(filter(_is_filled, cells)))[:40]!r}.")
 
-    grid = _grid(body, header)
-    names = _names(header[: grid.shape[1]], above[-1][1] if above else [], say)
-    used = [j for j, name in enumerate(names) if name or any(map(_is_filled, grid[:, j]))]
-    if not names[0] and used[0] == 0 and len(set(grid[:, 0])) == len(grid):
+    names = _names(header, above[-1][1] if above else (), say)
+    columns = _columns(body, header)
+    used = [j for j, name in enumerate(names) if name or any(map(_is_filled, pd.unique(columns[j])))]
+    if not names[0] and used[0] == 0 and len(pd.unique(columns[0])) == len(body):
         say("Ignored the first column, which has no name and labels the rows.")
         used = used[1:]
-    frame = pd.DataFrame(grid, index=[row for row, _ in body], dtype=object, copy=False)
-    frame = frame.set_axis([name or f"column {j + 1}" for j, name in enumerate(names)], axis=1)
-    return frame if len(used) == len(names) else frame.iloc[:, used]
+    frame = pd.DataFrame({j: columns[j] for j in used}, copy=False)
+    frame.index, frame.columns = [row for row, _ in body], [names[j] or f"column {j + 1}" for j in used]
+    return frame
 
 
 def _is_filled(cell: Any) -> bool:
@@ -68,7 +71,7 @@ def _header_position(rows: list[Record], header_row: int | None) -> int:
             raise ValueError(f"--header-row {header_row} is an empty row, or beyond the end of the file.")
         return numbers.index(header_row)
     top = [cells for _, cells in rows[:_TOP_ROWS]]
-    filled = [sum(map(_is_filled, cells)) for cells in top]
+    filled = [len(cells) - cells.count("") for cells in top]
     width = sorted(filled)[len(filled) * 3 // 4]
     start = next(i for i, count in enumerate(filled) if count > width / 2)
     # Export details and names of column groups can fill half a row too. The header is then the full row of text below.
@@ -94,11 +97,11 @@ def _is_footer(body: list[Record], width: int) -> bool:
     lone = len(filled) == 1 and width > 2 and re.match(r"[#`*]|[^\W\d]+:|(\S+ ){3}", text)
     if not (_TOTAL.fullmatch(text) or prose or lone):
         return False
-    alike = sum(other[first : first + 1] == [cells[first]] or len(other) == 1 for _, other in body[:-1])
+    alike = sum(other[first : first + 1] == (cells[first],) or len(other) == 1 for _, other in body[:-1])
     return alike <= (len(body) // 4 if len(cells) == 1 else 0)
 
 
-def _grid(body: list[Record], header: list[str]) -> np.ndarray:
+def _columns(body: list[Record], header: list[str]) -> list[Any]:
     """Rows may differ from the header only by empty cells at their end."""
     width = max(j + 1 for j, name in enumerate(header) if name)
     for row, cells in body:
@@ -108,11 +111,15 @@ def _grid(body: list[Record], header: list[str]) -> np.ndarray:
                 f"{SEPARATOR_ADVICE}. Otherwise correct the row, or leave it out with --skip-rows {row}."
             )
     width = len(header)
-    padded = [cells if len(cells) == width else (cells + [""] * width)[:width] for _, cells in body]
-    return np.array(padded, dtype=object)
+    padded = (cells if len(cells) == width else (cells + ("",) * width)[:width] for _, cells in body)
+    flat = np.fromiter(chain.from_iterable(padded), dtype=object, count=len(body) * width)
+    if infer_dtype(flat, skipna=False) != "string":
+        return list(flat.reshape(-1, width).T)
+    texts = pa.array(flat, pa.large_string())
+    return [pd.arrays.ArrowExtensionArray(texts.take(np.arange(j, len(flat), width))) for j in range(width)]
 
 
-def _names(header: list[str], groups: list[Any], say: Say) -> list[str]:
+def _names(header: list[str], groups: tuple[Any, ...], say: Say) -> list[str]:
     """Repeated names are told apart by the group names in the row above, where each covers the columns to its right."""
     repeated = [name for name, count in Counter(header).items() if name and count > 1]
     if not repeated:

@@ -13,7 +13,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 from addgp.inputs.files.options import ReadOptions, Say
 from addgp.inputs.tables import listing
 
-Record = tuple[int, list[Any]]  # the row's number as an editor shows it, and its cells: text, or a sheet's floats
+# The row's number as an editor shows it, and its cells: text, or a sheet's floats. The garbage collector stops
+# visiting tuples of text, and its visits to a million lists would take longer than the reading.
+Record = tuple[int, tuple[Any, ...]]
 
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, because it may be a decimal comma
 _SAMPLE_CHARACTERS = 2**20
@@ -33,7 +35,7 @@ def text_records(path: Path, options: ReadOptions) -> list[Record]:
             for cells in reader:
                 if reader.line_num > row:
                     _refuse_swallowed_rows(row, cells, separator)
-                records.append((row, cells))
+                records.append((row, tuple(cells)))
                 row = reader.line_num + 1
             return records
     except UnicodeError as error:
@@ -62,7 +64,7 @@ def sheet_records(path: Path, options: ReadOptions, say: Say) -> list[Record]:
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"{path.name} cannot be read as a spreadsheet ({error}). Save it again as xlsx.") from error
-    return [(row, [_sheet_cell(cell) for cell in cells]) for row, cells in enumerate(rows, start=1)]
+    return [(row, tuple(map(_sheet_cell, cells))) for row, cells in enumerate(rows, start=1)]
 
 
 def _separator(lines: list[str]) -> str:
@@ -88,4 +90,4 @@ def _sheet_cell(cell: Any) -> str | float:
         return cell / timedelta(hours=1)
     if isinstance(cell, date | time):
         return cell.isoformat()
-    return str(cell) if isinstance(cell, bool | str) else float(cell)
+    return str(cell).strip() if isinstance(cell, bool | str) else float(cell)

@@ -6,19 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from addgp.inputs.columns import MISSING_MARKS, NUMBER_LIKE, stray_text
 from addgp.inputs.files.cells import level, tidy
 from addgp.inputs.files.layout import SEPARATOR_ADVICE, lay_out
 from addgp.inputs.files.moments import date_readings, hours, looks_like_date
-from addgp.inputs.files.numerals import readings
+from addgp.inputs.files.numerals import Readings, reading_of, readings
 from addgp.inputs.files.options import ReadOptions, Say
 from addgp.inputs.files.records import sheet_records, text_records
 from addgp.inputs.tables import Label, listing, suggestion
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_MARKS = sorted({spell(mark) for mark in MISSING_MARKS for spell in (str, str.upper, str.title)} | {"NaN"})
 
 
 def find_column(name: Label, columns: Collection[str], wanted_by: str) -> str:
@@ -53,18 +51,16 @@ class FileTable:
     def typed(self, names: Iterable[str], kinds: Mapping[str, str]) -> pd.DataFrame:
         """The named columns as numbers, dates or categories. The values decide where `kinds` does not."""
         columns: dict[str, object] = {}
-        numeric: dict[str, dict[str, np.ndarray]] = {}
+        numeric: dict[str, Readings] = {}
         for name in names:
             cells, kind = self.cells[name], kinds.get(name)
-            if self.options.missing and cells.dtype == object:
-                cells = cells.mask(cells.isin(self.options.missing), "")
             columns[name] = cells
             if kind == "category":
                 columns[name] = self._levels(cells)
             elif cells.dtype.kind in "iuf":
                 numeric[name] = dict.fromkeys(("point", "comma"), cells.to_numpy(np.float64, na_value=np.nan))
-            elif cells.dtype == object:
-                if kind != "date" and (found := _numbers(cells.to_numpy(), self.options.missing)):
+            elif cells.dtype.kind in "OU" and cells.dtype != "category":
+                if kind != "date" and (found := readings(cells, self.options.missing)):
                     numeric[name] = found
                 else:
                     columns[name] = self._from_text(cells, name, kind)
@@ -72,10 +68,10 @@ class FileTable:
         return pd.DataFrame(columns, index=self.cells.index)
 
     def _levels(self, cells: pd.Series) -> pd.Categorical:
-        rows, found = pd.factorize(cells.astype(object))
+        rows, found = pd.factorize(cells)
         missing = {level(mark) for mark in self.options.missing}
         levels = [None if text in missing else text for text in map(level, found)]
-        return pd.Categorical(np.array([*levels, None], dtype=object)[rows])
+        return pd.Categorical(np.array(levels, dtype=object)).take(rows, allow_fill=True)
 
     def _from_text(self, cells: pd.Series, name: str, kind: str | None) -> object:
         """A column that is not all numbers."""
@@ -112,13 +108,14 @@ class FileTable:
         counts, texts = counts[~marks], texts[~marks]
         is_number = texts.str.fullmatch(NUMBER_LIKE).to_numpy(dtype=bool)
         if kind == "number" or is_number.all():
-            read = [readings([text]) for text in texts]
+            read = [reading_of(text) for text in texts]
             usual = max(("point", "comma"), key=lambda mark: sum(mark in found for found in read))
             odd = (text for text, found in zip(texts, read, strict=True) if usual not in found)
             raise refuse(next(odd, texts.iloc[0]), "numbers")
         if (example := stray_text(counts, is_number)) is not None:
             raise refuse(example, "numbers")
-        return levels
+        is_truth = set(levels.categories) <= {"True", "False"}
+        return levels.rename_categories(lambda text: text == "True") if is_truth else levels
 
     def _settle_order(self, valid: dict[str, pd.Series], texts: pd.Series, name: str) -> pd.Series:
         if self.options.dates in valid:
@@ -135,7 +132,7 @@ class FileTable:
             raise ValueError(f"The dates in column {name!r} do not fit --dates {self.options.dates}. They fit {order}.")
         return first
 
-    def _settle_decimals(self, numeric: dict[str, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    def _settle_decimals(self, numeric: dict[str, Readings]) -> dict[str, np.ndarray]:
         """Choose between 1.234 and 1234 where a column can be read as either."""
         shown = {mark for found in numeric.values() if len(found) == 1 for mark in found}
         values = {}
@@ -157,7 +154,7 @@ class FileTable:
 
     def _without_codes(self, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Blank the numbers given as --missing, and point out a number that looks like such a code."""
-        codes = [next(iter(found.values()))[0] for mark in self.options.missing if (found := readings([mark]))]
+        codes = [next(iter(found.values()))[0] for mark in self.options.missing if (found := reading_of(mark))]
         suspects: dict[float, list[str]] = {}
         for name, values in columns.items():
             if codes:
@@ -168,25 +165,6 @@ class FileTable:
         for code, names in suspects.items():
             self.say(f"{code:g} stands apart in {listing(names, 3)}. If it means missing, use --missing={code:g}.")
         return columns
-
-
-def _numbers(cells: np.ndarray, missing: Collection[str]) -> dict[str, np.ndarray]:
-    """The column's values under each decimal convention that fits it."""
-    values = np.full(len(cells), np.nan)
-    is_text = np.ones(len(cells), dtype=bool)
-    if infer_dtype(cells, skipna=False) != "string":  # a sheet's numbers need no reading
-        is_text = np.array([isinstance(cell, str) for cell in cells])
-        values[~is_text] = cells[~is_text]
-    found = readings(cells[is_text].tolist())
-    if not found:
-        stripped = pd.Index([cell.strip() for cell in cells[is_text]], dtype=object)
-        present = ~stripped.isin([*_MARKS, *missing])
-        is_text[is_text] = present
-        found = readings(stripped[present].tolist())
-    for mark, read in found.items():
-        found[mark] = values.copy()
-        found[mark][is_text] = read
-    return found
 
 
 def _parquet(path: Path) -> pd.DataFrame:
