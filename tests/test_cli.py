@@ -117,6 +117,21 @@ def test_the_exposure_and_missing_codes_are_remembered(table, run):
     assert long == pytest.approx(10 * short)
 
 
+def test_thousands_points_in_training_are_not_read_as_decimals_later(table, run, tmp_path):
+    table.assign(other=[f"{i + 1}.000" for i in range(50)]).to_csv("data.csv", index=False, sep=";", decimal=",")
+    run(f"{FIT} --decimal comma")
+    (tmp_path / "new.csv").write_text("dose;other;site\n1;2.500;None\n")
+    assert "'other' is ambiguous" in run("predict model new.csv --out out.csv", code=2).err
+
+
+def test_gaps_and_levels_that_training_lacked_are_predicted_and_reported(table, run, tmp_path):
+    run(FIT)
+    (tmp_path / "new.csv").write_text("dose,other,site\n0.5,0.5,\n,0.5,None\n0.5,0.5,Paris\n")
+    said = run("predict model new.csv --out out.csv").err
+    assert "unseen in training: 'Paris'" in said and "Missing values: 2" in said
+    assert np.isfinite(pd.read_csv("out.csv")).sum().tolist() == [3] * 3
+
+
 def test_a_checkpoint_resumes_the_same_run(table, run):
     unseeded = FIT.replace("--seed 0", "--checkpoint progress")
     assert run(f"{unseeded} --json").out == run(f"{unseeded} --json").out

@@ -188,6 +188,7 @@ def test_repeated_names_take_the_heading_above_them(read):
         ("a,b\n", "no rows"),
         ("a,a\n1,2\n", "More than one column is named 'a'"),
         ('a,b\n1,"x\n2,y\n3,z"\n', "quotation mark in row 2"),
+        ("a,b\n1,1\n2,1\nmany,2\n", "row 4 has 'many'.*--categorical 'a'"),
         ("a;b\n1.5;1\n2,5;2\n3.5;3\n", "row 3 has '2,5'"),
         ("a,b\n" + "".join(f"{i} kg,1\n" for i in range(12)), "row 2 has '0 kg'"),
         (CLEAN.replace("2024-03-01", "2024-02-31"), "dates, but row 4 has '2024-02-31'"),

@@ -163,6 +163,7 @@ def test_dates_are_the_same_in_every_type():
     aware = days.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
     for same in (days.dt.date, days.astype("datetime64[ns]"), aware, days.astype(str), days.dt.to_period("D")):
         assert_allclose(encoder.transform(same).unit[:, 0], [0, 0.25, 1])
+        assert_allclose(Encoder.fit(same)[1].unit[:, 0], [0, 0.25, 1])
     assert_allclose(Encoder.fit([datetime.time(6), datetime.time(9), datetime.time(18)])[1].unit[:, 0], [0, 0.25, 1])
     with pytest.raises(ValueError, match="held dates in training but now holds numbers"):
         encoder.transform([45000])
@@ -184,7 +185,7 @@ def test_an_encoder_with_any_labels_survives_a_model_file(table, tmp_path):
 
 def test_numbers_held_as_text_are_numbers_and_small_codes_are_levels():
     X = pd.DataFrame({"x": ["1", "2.5", " 4"] * 4, "doors": ["2", "4", "5more"] * 4, "zip": ["01", "02", "10"] * 4})
-    with pytest.warns(UserWarning, match="'x' holds numbers as text"):
+    with pytest.warns(UserWarning, match="'x' holds numbers as text"), pytest.warns(match="levels because of '5more'"):
         assert Encoder.fit(X)[0].level_counts.tolist() == [0, 3, 3]
 
 

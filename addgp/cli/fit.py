@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> bool:
     y = frame[single["target"]]
     X = frame.drop(columns=list(single.values()))
     _describe(X)
-    X.attrs[SOURCE] = {"missing": arguments.missing, "exposure": single.get("exposure")}
+    X.attrs[SOURCE] = {"missing": arguments.missing, "decimal": arguments.decimal, "exposure": single.get("exposure")}
 
     make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
     roles: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}

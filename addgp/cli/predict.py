@@ -59,7 +59,7 @@ def _predictors(table: FileTable, encoder: Encoder) -> pd.DataFrame:
     types = encoder.types | encoder.groups | {c.label: c.column for c in encoder.confounders if c.column != NUMBER}
     free = {c.label for c in encoder.confounders} - types.keys()  # numbers, which a file may spell True and False
     kinds = {name: types.get(label, NUMBER).kind for label, name in names.items() if label not in free}
-    frame = table.typed(names.values(), kinds)
+    frame = table.typed(names.values(), kinds, encoder.source.get("decimal"))
     for label, name in names.items():
         if kinds.get(name) == "category":
             frame[name] = _as_trained(frame[name], types[label], label in encoder.groups)

@@ -12,6 +12,7 @@ from addgp.inputs.tables import Label, plain
 
 MISSING_MARKS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
 NUMBER_LIKE = r"[-+\u2212(]?[$€£]? ?[-+]?[.,]?\d[\d.,'\u2019 \u00a0\u202f]*(?:[eE][-+]?\d+)? ?[%$€£]?[-)]?"
+ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z-]*)?"
 ZERO_PADDED = r"0\d+"
 
 _DAY = np.timedelta64(1, "D")
@@ -181,6 +182,8 @@ def _kind_of_text(values: pd.Series, label: Label) -> str:
     counts = counts[counts.index != ""]
     if counts.empty:
         return "number"
+    if counts.index.str.fullmatch(ISO_DATE).all():
+        return "date"
     parsed = pd.to_numeric(counts.index, errors="coerce").notna() | (counts.index == "nan")
     as_category = f"If its values are levels, say so with X[{label!r}].astype('category')."
     if parsed.all():
@@ -197,6 +200,12 @@ def _kind_of_text(values: pd.Series, label: Label) -> str:
         raise ValueError(
             f"Column {label!r} holds numbers, but also text such as {example!r}. Correct the text, or make it missing "
             f"with pd.to_numeric(X[{label!r}], errors='coerce'). {as_category}"
+        )
+    if counts[is_number].sum() > counts.sum() / 2:
+        text = counts.index[~is_number][0]
+        warnings.warn(
+            f"Column {label!r} holds mostly numbers, but is read as levels because of {text!r}. {as_category}",
+            stacklevel=2,
         )
     return "category"
 

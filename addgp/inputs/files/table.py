@@ -48,8 +48,11 @@ class FileTable:
         records = sheet_records(path, options, say) if is_sheet else text_records(path, options)
         return cls(lay_out(records, options, say), options, say)
 
-    def typed(self, names: Iterable[str], kinds: Mapping[str, str]) -> pd.DataFrame:
-        """The named columns as numbers, dates or categories. The values decide where `kinds` does not."""
+    def typed(self, names: Iterable[str], kinds: Mapping[str, str], decimal_before: str | None = None) -> pd.DataFrame:
+        """The named columns as numbers, dates or categories. The values decide where `kinds` does not.
+
+        `decimal_before` is the decimal mark of a related file. It can make a column ambiguous, as another column can.
+        """
         columns: dict[str, object] = {}
         numeric: dict[str, Readings] = {}
         for name in names:
@@ -64,7 +67,7 @@ class FileTable:
                     numeric[name] = found
                 else:
                     columns[name] = self._from_text(cells, name, kind)
-        columns |= self._without_codes(self._settle_decimals(numeric))
+        columns |= self._without_codes(self._settle_decimals(numeric, decimal_before))
         return pd.DataFrame(columns, index=self.cells.index)
 
     def _levels(self, cells: pd.Series) -> pd.Categorical:
@@ -114,6 +117,8 @@ class FileTable:
             raise refuse(next(odd, texts.iloc[0]), "numbers")
         if (example := stray_text(counts, is_number)) is not None:
             raise refuse(example, "numbers")
+        if counts[is_number].sum() > counts.sum() / 2:
+            raise refuse(texts[~is_number].iloc[0], "numbers")
         is_truth = set(levels.categories) <= {"True", "False"}
         return levels.rename_categories(lambda text: text == "True") if is_truth else levels
 
@@ -132,9 +137,10 @@ class FileTable:
             raise ValueError(f"The dates in column {name!r} do not fit --dates {self.options.dates}. They fit {order}.")
         return first
 
-    def _settle_decimals(self, numeric: dict[str, Readings]) -> dict[str, np.ndarray]:
+    def _settle_decimals(self, numeric: dict[str, Readings], before: str | None) -> dict[str, np.ndarray]:
         """Choose between 1.234 and 1234 where a column can be read as either."""
         shown = {mark for found in numeric.values() if len(found) == 1 for mark in found}
+        shown |= {before} if before else set()
         values = {}
         for name, found in numeric.items():
             first, last = found[max(found)], found[min(found)]  # by point and by comma, if it has both
