@@ -138,4 +138,7 @@ def sample_round(problem: Problem, chain: Chain, guide: Guide, sweeps: int) -> t
         walker.update_noise()
         function, fitted = Conditional(walker.engine).draw_function(walker.rng)
         draws.append(Draw(walker.engine.state, walker.shape, function, fitted[probe_rows]))
-    return walker.pause(work=chain.work + walker.engine.work), draws
+    # After too short a warm-up σ may fall below what the truncation serves. The floor then falls too, which
+    # sigma_range allows only a few times, so the chain still ends with a fixed law.
+    floor = chain.noise_floor if walker.noise_sd > chain.noise_floor / 2 else walker.noise_sd / 2
+    return walker.pause(work=chain.work + walker.engine.work, noise_floor=floor), draws

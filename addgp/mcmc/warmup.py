@@ -15,7 +15,7 @@ from addgp.state import SLOPES, State
 
 ROUND_SWEEPS = 10
 SWEEP_WORK = 0.05  # nominal seconds
-FEWEST_PROPOSALS = 3
+FEWEST_PROPOSALS, LONGEST_SWEEP_WORK = 3, 0.3  # a sweep may overrun for its fewest proposals, up to a point
 LARGE_GAIN = 5.0
 SMALLEST_SUBSAMPLE = 500
 PAIR_SCREEN_WORK = 0.3
@@ -86,12 +86,13 @@ def warm_round(
         scores.append(walker.engine.log_likelihood + problem.prior.log_density(walker.engine.state))
         noise_sds.append(walker.noise_sd)
         states.append(walker.engine.state)
-    affordable = round(SWEEP_WORK * tried / max(spent, 1e-9))
+    cost = max(spent, 1e-9) / tried
+    affordable = max(1, SWEEP_WORK / cost, min(FEWEST_PROPOSALS, LONGEST_SWEEP_WORK / cost))
     late = slice(len(scores) // 2, None)
     return walker.pause(
         # With few rows σ wanders far, and the truncation must hold wherever it goes.
         noise_floor=min(noise_sds[late]) * math.exp(-3 / math.sqrt(problem.n) - 30 / problem.n),
-        proposals=max(FEWEST_PROPOSALS, min(affordable, _wanted_proposals(walker.engine.state))),
+        proposals=min(round(affordable), _wanted_proposals(walker.engine.state)),
         score=float(np.mean(scores[late])),
         recent=(*chain.recent[-ROUND_SWEEPS:], *states),
     ), guide
@@ -127,7 +128,9 @@ def _sweep(walker: Walker) -> int:
     engine, wanted = walker.engine, _wanted_proposals(walker.engine.state)
     start, tried = engine.work, 0
     sweeps = 1.0 if len(engine.state.components) < MANY_COMPONENTS else 0.3  # the blocks do most of the work
-    while tried < FEWEST_PROPOSALS or (tried < sweeps * wanted and engine.work - start < sweeps * SWEEP_WORK):
+    while tried < sweeps * wanted and engine.work - start < (
+        max(LONGEST_SWEEP_WORK, sweeps * SWEEP_WORK) if tried < FEWEST_PROPOSALS else sweeps * SWEEP_WORK
+    ):
         tried += 1
         if (walker.step() or 0.0) > LARGE_GAIN:
             sweeps = min(sweeps + 0.5, 8)

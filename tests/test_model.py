@@ -1,0 +1,303 @@
+"""`AddGP.sample` and prediction, as users call them."""
+
+import gc
+import pickle
+import random
+import warnings
+import weakref
+
+import gpytorch
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import special, stats
+
+from addgp import AddGP, ConvergenceWarning
+from addgp.posterior import functions
+
+pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
+QUICK = {"draws": 25, "warmup": 30, "chains": 2, "seed": 0}
+
+
+def truth(X):
+    return np.sin(5 * X[:, 0]) + 2 * X[:, 1]
+
+
+def data(n=160, p=4, noise=0.1, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(n, p))
+    return X, truth(X) + noise * rng.normal(size=n)
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((a - b) ** 2))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, y = data()
+    frame = pd.DataFrame(X * [1, 10, 1, 1], columns=["dose", "age", "u", "v"])
+    return frame, 50 + 10 * y, AddGP().sample(frame, 50 + 10 * y, **QUICK | {"draws": 100})
+
+
+def test_answers_are_in_the_users_units_and_labels(fitted):
+    X, y, posterior = fitted
+    assert rmse(posterior.predict(X), 50 + 10 * truth(X.to_numpy() / [1, 10, 1, 1])) < 0.4
+    assert posterior.draws.sigma.mean() == pytest.approx(1.0, rel=0.2)
+    assert list(posterior.draws) == ["chain", "draw", "K", "sigma"]
+    assert list(posterior.components) == ["chain", "draw", "B", "A", "L"]
+    assert len(posterior.components) == posterior.draws.K.sum()
+    assert posterior.inclusion()[["dose", "age"]].min() == 1 and posterior.inclusion()[["u", "v"]].max() < 0.6
+    assert np.array_equal(posterior.predict(X), posterior.predict(X[X.columns[::-1]]))
+
+
+def test_intervals_densities_and_draws_describe_one_law(fitted):
+    X, y, posterior = fitted
+    rows = X[:20]
+    draws = posterior.sample_predictive(rows, 8000, seed=1)
+    lower, upper = posterior.interval(rows, 0.9)
+    assert np.mean((lower < draws) & (draws < upper)) == pytest.approx(0.9, abs=0.01)
+    expected = stats.norm.logpdf(y[:20], draws.mean(0), draws.std(0))
+    assert posterior.log_predictive_density(rows, y[:20]) == pytest.approx(expected, abs=0.2)
+    mean, sd = posterior.predict(rows, return_std=True)
+    f = posterior.sample_predictive(rows, 400, noise=False, seed=1)
+    assert f.mean(0) == pytest.approx(mean) and f.std(0) == pytest.approx(sd)
+
+
+def test_drawn_functions_are_fixed_and_a_seed_gives_others(fitted):
+    X, _, posterior = fitted
+    far = X[:6].assign(dose=[-1, 0.5, 0.2, 1.5, 2, 9])
+    first, again, other = (posterior.sample_functions(seed) for seed in (1, 1, 2))
+    assert first(far).shape == (len(posterior.draws), 6)
+    assert np.allclose(first(far)[:, 3:], again(far[3:])) and not np.allclose(first(far), other(far))
+    assert first(far).std(0) == pytest.approx(posterior.predict(far, return_std=True)[1], rel=0.3)
+
+
+def test_bands_widen_away_from_the_data(fitted):
+    X, y, posterior = fitted
+    sd = posterior.predict(X[:4].assign(dose=[0.5, 1.3, 2, 30]), return_std=True)[1]
+    assert (np.diff(sd[:3]) > 0).all() and sd[3] > 0.5 * y.std()
+
+
+def test_chunks_do_not_change_predictions(fitted, monkeypatch):
+    X, _, posterior = fitted
+    whole = posterior.predict(X[:30], return_std=True)
+    monkeypatch.setattr(functions, "CHUNK_CELLS", 7 * len(posterior.draws))
+    assert np.allclose(whole, posterior.predict(X[:30], return_std=True))
+
+
+def test_the_mean_of_many_rows_equals_that_of_a_few(fitted):
+    X, _, posterior = fitted
+    many = pd.DataFrame(np.random.default_rng(1).uniform(-0.01, 1.01, (30_000, 4)) * [1, 10, 1, 1], columns=X.columns)
+    assert posterior.predict(many)[::100] == pytest.approx(posterior.predict(many[::100]), abs=1e-7)
+
+
+def test_a_gap_at_prediction_averages_over_the_column(fitted):
+    X, _, posterior = fitted
+    mean, sd = posterior.predict(X[:1].assign(age=np.nan), return_std=True)
+    everyone = posterior.predict(X.assign(**{name: X[name][0] for name in ("dose", "u", "v")}))
+    assert mean[0] == pytest.approx(everyone.mean(), abs=0.3) and sd[0] == pytest.approx(everyone.std(), rel=0.1)
+
+
+@pytest.mark.parametrize("model", [AddGP(), AddGP.adaptive(always=["c"], groups=["site"])])
+def test_to_gpytorch_reproduces_a_draw(model):
+    X, y = data(60)
+    frame = pd.DataFrame(100 * X, columns=list("abcd"))
+    if model.groups:
+        frame = frame.assign(site=list("pqr") * 20, d=list("xy") * 30)
+    posterior = model.sample(frame, 7 + 3 * y, **QUICK)
+    new = frame[:9].assign(a=np.linspace(-20, 120, 9))
+    means = posterior.record.functions.means_and_draws(posterior.encoder.transform(new))[0]
+    for draw in (0, 30, 49):
+        gp = posterior.to_gpytorch(draw)
+        assert isinstance(gp, gpytorch.models.ExactGP)
+        expected = posterior.to_user(means[draw] + posterior.record.baseline, "response")
+        assert gp(gp.encode(new)).mean.detach().numpy() == pytest.approx(expected, abs=1e-5)
+        assert gp.likelihood.noise.sqrt().item() == pytest.approx(posterior.draws.sigma[draw])
+    assert model.groups or np.allclose(gp.encode(new), new)
+
+
+def test_prior_draws_have_the_prior_variance():
+    model = AddGP(K0=2, l_scale=2.0, mu_scale=0.5, bounds=(0, 1))
+    draws = model.sample_prior(np.array([[0.2], [0.7]]), draws=4000, seed=0)
+    expected_K, A = (0.5 + 2 * 0.25) / 1.75, np.random.default_rng(0).exponential(size=10**6)
+    for products, correlation in ((draws[:, 0] ** 2, 1), (draws.prod(1), np.exp(-((0.5 * A) ** 2)).mean())):
+        assert abs(products.mean() - 0.25 - 4 * expected_K * correlation) < 4 * stats.sem(products)
+
+
+@pytest.mark.parametrize("B", [(7, 150), (3, 40, 99)])
+def test_interactions_without_main_effects_are_found_among_many_columns(B):
+    rng = np.random.default_rng(0)
+    z = rng.uniform(-1, 1, (300, 200))
+    y = 2 * z[:, 3] + 6 * z[:, B].prod(1) + 0.3 * rng.normal(size=300)
+    posterior = AddGP().sample(z, y, draws=20, seed=0)
+    assert posterior.components.B.tolist().count(B) >= len(posterior.draws)
+
+
+AWKWARD = {
+    "constant column": lambda X: np.column_stack([X, np.ones(len(X))]),
+    "copied column": lambda X: np.column_stack([X, X[:, 0], X[:, 1] + 1e-9 * X[:, 2]]),
+    "float32": lambda X: X.astype(np.float32),
+    "integers": lambda X: (1000 * X).astype(int),
+    "near 1e13": lambda X: 1e13 + 1000 * X,
+    "tensor": torch.tensor,
+    "wide": lambda X: np.column_stack([X, np.random.default_rng(1).uniform(size=(len(X), 3000))]),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_tables_fit(name):
+    X, y = data(120)
+    table = AWKWARD[name](X)
+    posterior = AddGP().sample(table[:80], y[:80, None], **QUICK)
+    assert rmse(posterior.predict(table[80:]), truth(X[80:])) < 0.15
+
+
+@pytest.mark.parametrize("n", [40, 300])
+def test_noise_free_responses_with_repeated_rows_are_interpolated(n):
+    X, y = data(n, 2, noise=0)
+    posterior = AddGP().sample(np.vstack([X, X[:9]]), np.append(y, y[:9]), **QUICK)
+    new = data(50, 2, seed=1)[0] * 0.8 + 0.1
+    mean, sd = posterior.predict(new, return_std=True)
+    assert rmse(mean, truth(new)) < 1e-3 and np.mean(np.abs(mean - truth(new)) < 3 * sd) > 0.9
+
+
+def test_ten_rows_of_one_column_fit():
+    x = np.linspace(0, 1, 10)
+    assert AddGP().sample(x, 1e13 + 100 * x, **QUICK).predict([0.5])[0] - 1e13 == pytest.approx(50, abs=1)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"D0": 0}, {"K0": 1.5}, {"k_ratio": -1}, {"a1": np.nan}, {"sigma_range": (1, 0.1)}, {"likelihood": "poisson"}]
+    + [{"log_a": (0, 0)}, {"standardize": "no"}],
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        AddGP(**settings)
+
+
+@pytest.mark.parametrize(
+    "options", [{"draws": 0}, {"warmup": -1}, {"chains": 2.5}, {"engine": "gpu"}, {"device": "abacus"}, {"seed": "a"}]
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        AddGP().sample(*data(), **options)
+
+
+def test_a_job_that_cannot_fit_in_memory_is_refused_with_its_size():
+    with pytest.raises(ValueError, match=r'needs about [\d,.]+ GB.*engine="auto"'):
+        AddGP().sample(*data(200_000, 2), engine="dense")
+
+
+def test_the_callers_arrays_and_global_state_are_untouched():
+    X, y = data()
+    X.flags.writeable = y.flags.writeable = False
+
+    def global_state():
+        return pickle.dumps((np.random.get_state(), random.getstate(), torch.get_rng_state().tolist()))  # noqa: NPY002
+
+    before = global_state()
+    AddGP.adaptive().sample(X, y, **QUICK | {"seed": None}).sample_predictive(X, 5)
+    assert global_state() == before
+
+
+def test_a_dropped_posterior_is_freed():
+    posterior = AddGP().sample(*data(30), **QUICK)
+    design = weakref.ref(posterior.record.problem.design)
+    del posterior
+    gc.collect()
+    assert design() is None
+
+
+def test_chains_that_disagree_give_one_warning_with_the_remedy():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        AddGP().sample(*data(200, 6, noise=0.001), warmup=0, draws=30, seed=0)
+    assert [warning.category for warning in caught] == [ConvergenceWarning]
+    assert "warmup=" in str(caught[0].message)
+
+
+def test_the_default_run_converges_and_shows_progress(capsys):
+    table = AddGP().sample(*data(200), seed=0, progress=True).diagnostics()
+    assert list(table.index) == ["sigma", "K", "f"]
+    assert (table.r_hat[["sigma", "f"]] < 1.05).all() and (table.ess[["sigma", "f"]] > 200).all()
+    shown = capsys.readouterr().err
+    assert "K=" in shown and "σ=" in shown and "<" in shown
+
+
+def test_main_only_columns_never_interact_and_a_structure_is_kept():
+    X, y = data()
+    y = y + 3 * X[:, 0] * X[:, 1]
+    assert all(B == (0,) for B in AddGP(main_only=[0]).sample(X, y, **QUICK).components.B if 0 in B)
+    assert set(AddGP(structure=[(0, 1), (3,)]).sample(X, y, **QUICK).components.B) == {(0, 1), (3,)}
+
+
+def test_weights_are_precisions():
+    X, f = data(300, noise=0)
+    weights = np.tile([100.0, 1.0], 150)
+    y = f + np.random.default_rng(1).normal(size=300) / np.sqrt(weights)
+    posterior = AddGP().sample(X, y, weights=weights, **QUICK)
+    assert posterior.draws.sigma.mean() == pytest.approx(1, rel=0.15) and rmse(posterior.predict(X), f) < 0.05
+    lower, upper = posterior.interval(X, 0.9, weights=weights)
+    assert np.mean((lower < y) & (y < upper)) == pytest.approx(0.9, abs=0.06)
+
+
+def test_student_errors_shrug_off_outliers():
+    X, y = data(200)
+    y[::20] += 10
+    posterior = AddGP(likelihood="student").sample(X, y, **QUICK)
+    assert rmse(posterior.predict(X), truth(X)) < 0.06 and posterior.draws.df.mean() < 4
+    lower, upper = posterior.interval(X[:5], 0.8)
+    draws = posterior.sample_predictive(X[:5], 20_000, seed=0)
+    assert np.mean((lower < draws) & (draws < upper)) == pytest.approx(0.8, abs=0.01)
+
+
+def test_two_labels_give_the_probability_of_the_second():
+    X, _ = data(500)
+    probability = special.expit(2 * truth(X) - 2)
+    y = np.where(np.random.default_rng(1).random(500) < probability, "yes", "no")
+    posterior = AddGP(likelihood="bernoulli").sample(X, y, **QUICK)
+    mean = posterior.predict(X)
+    assert rmse(mean, probability) < 0.08 and rmse(posterior.predict(X, scale="link"), 2 * truth(X) - 2) < 0.5
+    assert np.exp(posterior.log_predictive_density(X, y)) == pytest.approx(
+        np.where(y == "yes", mean, 1 - mean), abs=1e-3
+    )
+
+
+def test_counts_take_an_exposure():
+    X, _ = data(400)
+    rng = np.random.default_rng(1)
+    exposure = rng.uniform(5, 50, 400)
+    y = rng.negative_binomial(4, 4 / (4 + exposure * np.exp(truth(X))))
+    posterior = AddGP(likelihood="negative_binomial").sample(X, y, offset=np.log(exposure), **QUICK)
+    assert rmse(np.log(posterior.predict(X)), truth(X)) < 0.12
+    assert posterior.draws["size"].mean() == pytest.approx(4, rel=0.3)
+    lower, upper = posterior.interval(X, 0.9, offset=np.log(exposure))
+    assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.91, abs=0.05)
+
+
+def test_confounders_groups_and_unseen_levels():
+    X, y = data(300)
+    rng = np.random.default_rng(1)
+    site, level = rng.integers(25, size=300), rng.integers(4, size=300)
+    frame = pd.DataFrame(
+        {"a": X[:, 0], "b": X[:, 1], "age": 60 * X[:, 2], "site": site, "kind": np.array(list("pqrs"))[level]}
+    )
+    y = y + 0.02 * frame.age + 0.5 * rng.normal(size=25)[site] + np.array([0, 1, -1, 0.5])[level]
+    posterior = AddGP.adaptive(always="age", groups="site").sample(frame, y, **QUICK)
+    assert posterior.coefficient_draws()["age"].mean() == pytest.approx(0.02, abs=0.0015)
+    assert posterior.draws["sd[site]"].mean() == pytest.approx(0.5, rel=0.4)
+    known, new_site, new_kind = (
+        posterior.predict(frame[:5].assign(**change), return_std=True)[1]
+        for change in ({}, {"site": 99}, {"kind": "t"})
+    )
+    assert (new_site > 4 * known).all() and (new_kind > 4 * known).all()
+
+
+def test_spectra_are_left_unwarped():
+    rng = np.random.default_rng(0)
+    spectra = rng.exponential(size=(40, 1)) + 0.01 * rng.normal(size=(40, 30))
+    assert AddGP.adaptive().bind(spectra)[0].encoder.warp is None
+    assert AddGP.adaptive().bind(rng.exponential(size=(40, 30)))[0].encoder.warp is not None
