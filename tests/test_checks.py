@@ -1,11 +1,13 @@
 """Leave-one-out against refitting and against plain quadrature, and the export to ArviZ."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
 
-from addgp import AddGP
+from addgp import AddGP, Posterior
 from addgp.interpret.checks import marginal_log_density
 from addgp.likelihoods import LIKELIHOODS as LAWS
 from tests.findings_cases import LIKELIHOODS, fitted, quick, table
@@ -68,6 +70,18 @@ def test_loo_of_a_state_that_never_changes():
     model = AddGP(structure=[], sigma_range=(1, 1), standardize=False)
     loo = quick(model, rng.uniform(size=(40, 1)), y).loo()
     np.testing.assert_allclose(loo, stats.norm.logpdf(y, (y.sum() - y) / 40, np.sqrt(1 + 1 / 40)))
+
+
+def test_loo_of_states_that_repeat():
+    record = fitted("gaussian").record
+    sticky = [
+        [draw for draw in chain[::5] for _ in range(1 + 7 * (draw is not chain[5]))] for chain in record.run.draws
+    ]
+    checked = Posterior(replace(record, run=replace(record.run, draws=sticky))).leave_one_out()
+    assert checked["pareto_k"].isna().any()
+    np.testing.assert_allclose(
+        checked["log_density"].mean(), fitted("gaussian").quick_check["log_density"].mean(), atol=0.02
+    )
 
 
 def test_too_few_draws_are_refused():

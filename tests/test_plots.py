@@ -106,6 +106,14 @@ def test_many_levels_durations_and_long_names():
     assert len(both.get_yticklabels()) == 15
 
 
+def test_a_column_whose_only_information_is_its_gaps():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"seen": rng.choice([1, np.nan], 80), "x": rng.uniform(size=80)})
+    posterior = quick(AddGP(), X, X["seen"].isna() * X["x"] + 0.05 * rng.normal(size=80), draws=10)
+    assert "(missing)" in drawn_texts(posterior.plot_effects(("seen", "x")))
+    assert "x" in drawn_texts(posterior.plot_predictive("seen", "x"))
+
+
 @pytest.mark.parametrize(
     ("ask", "message"),
     [

@@ -33,7 +33,7 @@ class Checks(Sampled):
         Each of the `draws` evenly spaced draws costs one factorisation. The default is 200, and more for small tables.
         """
         table = self.leave_one_out(draws=draws)
-        unreliable = int((table["pareto_k"] > LARGEST_PARETO_K).sum())
+        unreliable = int((~table["reliable"]).sum())
         if unreliable > 0.05 * len(table):
             warnings.warn(
                 f"{unreliable} of {len(table)} rows sway the fit so much (Pareto k above {LARGEST_PARETO_K}) that "
@@ -46,8 +46,8 @@ class Checks(Sampled):
         """Each training row as the other rows predict it, or `rows` evenly spaced ones. The index is the position.
 
         The frame has `observed`, the predicted `mean`, `log_density`, `pit` (the predictive distribution function at
-        the observed value, uniform if the model is calibrated, and randomised for labels and counts) and `pareto_k`
-        (above 0.7, the row's figures are unreliable).
+        the observed value, uniform if the model is calibrated, and randomised for labels and counts), `pareto_k`,
+        and `reliable`, which is False if k is above 0.7 and the weights leave under half of the draws effective.
         """
         record, n = self.record, self.record.problem.n
         draws = int(np.clip(LOO_CELLS / n, *LOO_DRAWS)) if draws is None else draws
@@ -82,6 +82,8 @@ class Checks(Sampled):
             "log_density": special.logsumexp(log_weights + log_densities, 0) - math.log(self.response.scale),
             "pit": (weights * pits).sum(0).clip(0, 1),
             "pareto_k": pareto_k,
+            # k ignores the weights' scale, so it can be large by chance where they hardly vary.
+            "reliable": (pareto_k <= LARGEST_PARETO_K) | (np.square(weights).sum(0) < 2 / len(chosen)),
         }
         return pd.DataFrame(columns, pd.Index(kept, name="row"))
 
@@ -163,11 +165,14 @@ def _log_concave_marginal(
 
 
 def _smoothed_weights(log_densities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normalised log weights, draws × rows, and each row's Pareto k."""
-    log_weights, pareto_k = -log_densities.T, np.zeros(log_densities.shape[1])
-    # Where the largest weights are tied, as when a state repeats, they are bounded and there is no tail to fit.
-    tailed = np.diff(np.sort(log_densities, 0)[[0, FEWEST_LOO_DRAWS // 5 - 1]], axis=0)[0] > 1e-9
-    if tailed.any():
+    """Normalised log weights, draws × rows, and each row's Pareto k.
+
+    A state that repeats ties its weights. Where ties leave no tail to fit, the weights stay as they are and k is NaN.
+    """
+    smoothed, pareto_k = np.full(log_densities.T.shape, np.nan), np.full(log_densities.shape[1], np.nan)
+    untied = np.ptp(np.sort(log_densities, 0)[: FEWEST_LOO_DRAWS // 5], axis=0) > 1e-9
+    if untied.any():
         with np.errstate(all="ignore"):
-            log_weights[tailed], pareto_k[tailed] = array_stats.psislw(log_densities.T[tailed])  # it negates them
-    return log_weights.T - special.logsumexp(log_weights, 1), pareto_k
+            smoothed[untied], pareto_k[untied] = array_stats.psislw(log_densities.T[untied])  # it negates them
+    fitted = np.isfinite(smoothed).all(1) & np.isfinite(pareto_k)
+    return special.log_softmax(np.where(fitted, smoothed.T, -log_densities), 0), np.where(fitted, pareto_k, np.nan)

@@ -48,3 +48,10 @@ def printable(value: object) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or all the whole ones of an everyday number. None is one that overflowed."""
+    if value is None:
+        return "inf"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"

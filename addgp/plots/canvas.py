@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from addgp.interpret.anova import evenly_spaced
-from addgp.interpret.findings import Findings, printable
+from addgp.interpret.findings import Findings, number, printable
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
@@ -121,7 +121,8 @@ class Scale:
     @property
     def is_discrete(self) -> bool:
         """Whether `values` are all that the column takes, with nothing between them."""
-        return self.is_category or bool(np.isin(self.fit.record.problem.design.unit[:, self.j], self.values).all())
+        column = self.fit.record.problem.design.unit[:, self.j]
+        return self.is_category or bool((np.isin(column, self.values) | np.isnan(column)).all())
 
     @property
     def kind(self) -> str:
@@ -149,7 +150,7 @@ class Scale:
 
     def texts(self) -> list[str]:
         if self.kind in ("number", "duration"):
-            return [f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" for value in self.place()]
+            return [printable(None) if math.isnan(value) else number(value) for value in self.place()]
         values = self.fit.encoder.from_unit(self.j, self.values)
         return [shortened(printable(v), 18) for v in (values.astype("M8[D]") if self.kind == "date" else values)]
 

@@ -90,9 +90,9 @@ def plot_effects(
 def _leading_terms(fit: Findings) -> list[ColumnSet]:
     """The largest probable main effects, then pairs. Failing those, the predictors that matter most."""
     effects = fit.effects().query("probability > 0.5").sort_values("share", ascending=False)
-    terms = [tuple(map(fit.encoder.position, term)) for term in effects["term"] if len(term) <= 2]
-    pairs = [term for term in terms if len(term) == 2]
-    mains = [term for term in terms if len(term) == 1][: MOST_PANELS - min(len(pairs), 3)]
+    terms: list[ColumnSet] = [tuple(map(fit.encoder.position, term)) for term in effects["term"] if len(term) <= 2]
+    pairs: list[ColumnSet] = [term for term in terms if len(term) == 2]
+    mains: list[ColumnSet] = [term for term in terms if len(term) == 1][: MOST_PANELS - min(len(pairs), 3)]
     return (mains + pairs)[:MOST_PANELS] or _alone(fit.leading(3))
 
 
@@ -105,7 +105,8 @@ def _panel(fit: Findings, columns: ColumnSet) -> Panel:
         return Panel(Scale.of(fit, columns[0], CURVE_POINTS))
     scales = [Scale.of(fit, j, SURFACE_POINTS) for j in columns]
     along, other = sorted(scales, key=lambda scale: -len(scale.values))
-    return Panel(along, other, held=len(other.values) <= MOST_LINES)
+    lines = np.append(other.values, [np.nan] * (other.j in fit.record.problem.space.gaps))
+    return Panel(along, replace(other, values=lines), True) if len(lines) <= MOST_LINES else Panel(along, other)
 
 
 def _draw_curve(ax: Axes, panel: Panel, mean: np.ndarray, limits: np.ndarray) -> None:

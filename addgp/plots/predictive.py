@@ -84,4 +84,4 @@ def _draw_data(ax: Axes, scale: Scale, row: Design, offset: float) -> object:
 
 def _mean_f(fit: Findings, design: Design) -> np.ndarray:
     functions = fit.record.functions
-    return np.concatenate([functions.mean(chunk) for _, chunk in functions.chunks(design)])
+    return functions.mean(design)

@@ -16,7 +16,8 @@ from addgp.state import SLOPES
 
 LEVEL, FDR = 0.95, 0.1
 LISTED_PROBABILITY = 0.1
-LINEARITY = 0.9
+# The least part of a main effect's variance that a straight line must explain.
+STRAIGHT_SHAPES = {"linear": 0.98, "nearly linear": 0.9}
 
 
 def gather(fit: Findings) -> dict[str, Any]:
@@ -59,9 +60,10 @@ def _effects(fit: Findings) -> list[dict[str, Any]]:
     for effect in listed:
         term = effect["term"]
         trend = trends.get(term[0]) if len(term) == 1 else None
-        shape = "interaction" if len(term) > 1 else "by level" if trend is None else "curved"
-        if trend is not None and trend["linearity"] >= LINEARITY:
-            shape = "linear"
+        if trend is None:
+            shape = "interaction" if len(term) > 1 else "by level"
+        else:
+            shape = next((name for name, least in STRAIGHT_SHAPES.items() if trend["linearity"] >= least), "nonlinear")
         effect |= {"name": fit.name_of(*term), "shape": shape, "trend": trend}
     return listed
 

@@ -12,11 +12,11 @@ from matplotlib import rc_context, style
 
 from addgp import plots
 from addgp.atomic import replacing
-from addgp.interpret.checks import FEWEST_LOO_DRAWS, LARGEST_PARETO_K
-from addgp.interpret.findings import Findings, printable
+from addgp.interpret.checks import FEWEST_LOO_DRAWS
+from addgp.interpret.findings import Findings, number, printable
 from addgp.plots.canvas import Page, panels
 from addgp.report.markup import render
-from addgp.report.summary import Summary, Table, number
+from addgp.report.summary import Summary, Table
 from addgp.settings import Settings
 
 RANKED_PREDICTORS, RANKED_INTERACTIONS = 12, 8
@@ -83,7 +83,7 @@ def _scores(fit: Findings) -> Table:
         ]
     rows += [
         ["Mean log predictive density", f"{densities.mean():.3f} ± {densities.sem():.3f}"],
-        [f"Unreliable rows (Pareto k above {LARGEST_PARETO_K})", f"{(table['pareto_k'] > LARGEST_PARETO_K).sum():,}"],
+        ["Rows too influential to check reliably", f"{(~table['reliable']).sum():,}"],
     ]
     footnote = f"From {len(table):,} evenly spaced rows of {n:,}." if len(table) < n else ""
     return Table("Each row predicted from the others", ["measure", "value"], "<>", rows, footnote)

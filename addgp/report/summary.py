@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from addgp.interpret.estimates import RATIO_NAMES
-from addgp.interpret.findings import Findings, percent, printable
-from addgp.report.facts import gather
+from addgp.interpret.findings import Findings, number, percent, printable
+from addgp.report.facts import STRAIGHT_SHAPES, gather
 from addgp.report.markup import render
 
 MOST_ROWS, MOST_NAMES = 20, 12
@@ -88,7 +88,7 @@ class Summary:
         ]
         if interactions:
             sentences.append(f"{counted(len(interactions), 'probable interaction')}: {listed(interactions)}.")
-        elif selected and probable and all(effect["shape"] == "linear" for effect in probable):
+        elif selected and probable and all(effect["shape"] in STRAIGHT_SHAPES for effect in probable):
             sentences.append("Every probable effect is close to linear, and no interaction is probable.")
         elif selected and f["predictors"] > 1:
             sentences.append("No interaction is probable.")
@@ -178,22 +178,16 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else "")
 
 
-def number(value: float | None) -> str:
-    """Three significant digits, or all the whole ones of an everyday number. None is one that overflowed."""
-    if value is None:
-        return "inf"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
-
-
 def _range(entry: dict[str, Any], form: Any = number, prefix: str = "") -> str:
     return f"{form(entry[f'{prefix}lower'])} to {form(entry[f'{prefix}upper'])}"
 
 
 def _shape(effect: dict[str, Any]) -> str:
-    if effect["shape"] != "linear":
+    if effect["shape"] not in STRAIGHT_SHAPES:
         return effect["shape"]
     trend = effect["trend"]
-    return "linear, sign unsure" if trend["lower"] < 0 < trend["upper"] else f"linear, slope {number(trend['slope'])}"
+    slope = "sign unsure" if trend["lower"] < 0 < trend["upper"] else f"slope {number(trend['slope'])}"
+    return f"{effect['shape']}, {slope}"
 
 
 def _more(entries: list[Any], call: str) -> str:
