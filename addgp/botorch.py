@@ -67,6 +67,8 @@ class AddGPModel(Model):
             raise ValueError(f"The model has one output, so output_indices must be [0]; got {output_indices}.")
         means, covariances = zip(*(member(X.to(self.noise)) for member in self.members), strict=True)
         mean, covariance = torch.stack(means, MCMC_DIM + 1), torch.stack(covariances, MCMC_DIM)
+        # Draws without components do not depend on X, and an optimiser still needs a gradient.
+        mean = mean + 0 * X[..., 0].nan_to_num().to(mean).unsqueeze(MCMC_DIM + 1)
         if isinstance(observation_noise, Tensor):
             variances = observation_noise.to(self.noise).expand(*X.shape[:-1], 1)[..., 0]
             covariance = covariance + torch.diag_embed(variances).unsqueeze(MCMC_DIM)

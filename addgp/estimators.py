@@ -5,18 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from addgp.inputs.columns import numbers
 from addgp.inputs.tables import as_frame, as_series, plain
 from addgp.model import AddGP
+from addgp.table_estimator import TableEstimator
 
 
 @dataclass(eq=False, repr=False)
-class _Estimator(BaseEstimator):
+class _Estimator(TableEstimator):
     prior: str | AddGP = "adaptive"
     _: KW_ONLY
     D0: int | None = None
@@ -48,26 +49,6 @@ class _Estimator(BaseEstimator):
         check_is_fitted(self)
         found = self.posterior_.importance()["probability"].to_dict()
         return np.array([found.get(label, 1.0) for label in self.posterior_.encoder.columns])
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _checked(self, X: Any, reset: bool) -> Any:
-        """A frame is passed on as it is, to keep its labels and the types of its columns."""
-        if not reset:
-            check_is_fitted(self)
-        if not hasattr(X, "columns"):
-            X = np.array(X, dtype=object) if isinstance(X, list) and np.asarray(X).dtype.kind == "U" else X
-            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-        return validate_data(self, X, reset=reset, skip_check_array=True)
-
-    def _target(self, y: Any) -> Any:
-        """A series keeps its name, and its index for the check against X."""
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        return y if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
 
     def _model(self, **fixed: Any) -> AddGP:
         parameters = self.get_params(deep=False)

@@ -73,6 +73,13 @@ def test_an_acquisition_leads_to_the_optimum(posterior, acquisition, dtype):
     assert_allclose(best[0, [0, 2]], [0.5, -1], atol=0.25)
 
 
+def test_a_posterior_that_found_nothing_has_a_zero_gradient():
+    model = AddGPModel(AddGP(structure=[]).sample(X, y, **SHORT))
+    points = NEW.clone().requires_grad_()
+    qLogExpectedImprovement(model, best_f=y.max())(points).sum().backward()
+    assert not points.grad.any()
+
+
 def test_a_table_with_categories_and_weights():
     table = pd.DataFrame({"x": X[:, 0], "kind": ["a", "b"] * 20})
     response = np.sin(table["x"]) + (table["kind"] == "b") + np.random.default_rng(1).normal(0, 0.05, 40)

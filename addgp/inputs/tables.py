@@ -98,6 +98,8 @@ def _as_array(X: Any, name: str) -> np.ndarray:
 
 def _from_polars(X: Any) -> pd.DataFrame:
     """Through NumPy, since polars' own `to_pandas` needs pyarrow."""
+    if hasattr(X, "collect"):
+        raise ValueError("The table is a polars LazyFrame. Pass its .collect().")
     frame = X if hasattr(X, "get_columns") else X.to_frame()
     dtypes = frame.dtypes
     if all(dtype.is_float() or dtype.is_integer() for dtype in set(dtypes)):
