@@ -24,16 +24,16 @@ class Screen:
             for k in range(degree):
                 power = block.clone() if k == 0 else basis[k - 1] * basis[0]
                 power -= power.mean(1, keepdim=True)
-                for earlier in basis[:k]:
+                for earlier in basis[max(0, k - 2) : k]:  # it is already orthogonal to the rest
                     power -= earlier * (power * earlier).mean(1, keepdim=True)
                 norm = power.square().mean(1, keepdim=True).sqrt_()
                 # A column with few distinct values has no higher polynomials, only rounding error.
                 basis[k] = power * torch.where(norm > 1e-4, 1 / norm, 0.0)
 
-    def column_scores(self, residuals: Tensor) -> Tensor:
+    def column_scores(self, residuals: Tensor, degree: int = 3) -> Tensor:
         """Score every column against each row of `residuals` (k × n). Returns k × p, with `degree` terms each."""
-        products = _unit_length(residuals) @ self.polynomials.view(-1, self.n).T
-        return products.square_().view(len(residuals), self.degree, self.p).sum(1)
+        products = _unit_length(residuals) @ self.polynomials[:degree].view(-1, self.n).T
+        return products.square_().view(len(residuals), -1, self.p).sum(1)
 
     def top_pairs(
         self, residual: Tensor, keep: int, columns: Tensor | None = None, degree: int = 1

@@ -149,12 +149,16 @@ def test_decoding_gives_back_the_table(table, warp):
         assert_allclose(encoder.to_unit(j, encoder.from_unit(j, design.unit[:, j])), design.unit[:, j], atol=1e-9)
 
 
-def test_the_warp_is_the_mean_of_range_and_rank_positions():
-    encoder, design = Encoder.fit([0.0, 1, 1, 2, 10], warp=True)
-    assert_allclose(design.unit[:, 0], (np.array([0, 0.1, 0.1, 0.2, 1]) + np.array([0, 1.5, 1.5, 3, 4]) / 4) / 2)
-    beyond = encoder.transform([-10, 30]).unit
-    assert_allclose(beyond[:, 0], [-0.5, 2])
-    assert_allclose(encoder.unwarped(beyond)[:, 0], [-1, 3])
+def test_the_warp_is_a_smooth_mean_of_range_and_rank_positions():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(size=500), rng.exponential(size=500)])
+    encoder, design = Encoder.fit(X, warp=True)
+    positions = (X - X.min(0)) / np.ptp(X, axis=0)
+    assert_allclose(design.unit[:, 0], positions[:, 0], atol=1e-12)
+    assert_allclose(design.unit[:, 1], (positions[:, 1] + X[:, 1].argsort().argsort() / 499) / 2, atol=0.03)
+    beyond = encoder.transform(X.min(0) + np.ptp(X, axis=0) * np.array([[-1], [3]])).unit
+    assert_allclose(beyond, [[-0.5, -0.5], [2, 2]])
+    assert_allclose(encoder.unwarped(beyond), [[-1, -1], [3, 3]])
 
 
 def test_dates_are_the_same_in_every_type():

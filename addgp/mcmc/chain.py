@@ -133,8 +133,10 @@ def sample_round(problem: Problem, chain: Chain, guide: Guide, sweeps: int) -> t
     walker = Walker(problem, chain, guide)
     probe_rows, draws = problem.probe_rows, []
     for _ in range(sweeps):
-        for _ in range(chain.proposals):
+        for made in range(1, chain.proposals + 1):
             walker.step()
+            if problem.likelihood.has_latents and made % 5 == 3:  # latent precisions hold f back unless redrawn often
+                walker.update_noise()
         walker.update_noise()
         function, fitted = Conditional(walker.engine).draw_function(walker.rng)
         draws.append(Draw(walker.engine.state, walker.shape, function, fitted[probe_rows]))

@@ -17,6 +17,7 @@ from addgp.screening import Screen
 from addgp.state import State
 
 MOST_SCREENED_ROWS = 50_000
+SCREEN_CELLS = 15_000_000
 PROBE_ROWS = 25
 
 
@@ -66,11 +67,12 @@ class Problem:
                 codes = self.design.unit[self.screened_rows, j].astype(int)
                 means = np.bincount(codes, y - y.mean()) / (np.bincount(codes) + 5) / (y.std() or 1)
                 columns[j] = torch.as_tensor(means[codes])
-        return Screen(columns)
+        # Higher degrees see effects that oscillate, where the table is small enough to afford them.
+        return Screen(columns, int(np.clip(SCREEN_CELLS // columns.numel(), 3, 14)))
 
     @cached_property
     def lookalikes(self) -> Lookalikes:
-        return Lookalikes(self.screen)
+        return Lookalikes(Screen(self.rows.columns[:, :: -(-self.n // 1000)], degree=1))
 
     def subsample(self, size: int, seed: int) -> "Problem":
         """The same model on `size` rows. For one seed, larger subsamples contain the smaller ones."""

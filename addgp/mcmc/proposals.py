@@ -186,6 +186,8 @@ class ScaleProposal:
             guesses.append((0.3, Guess([mean + sd / 2] * count + [self.log_noise], [0.7 * sd] * count + [1.0])))
             if self.prior.settings.log_a is not None:  # its tail is heavy enough for very rough components
                 guesses.append((0.15, Guess([mean + 2 * sd] * count + [self.log_noise - 0.5], [sd] * count + [0.5])))
+            elif len(B) == 1:
+                guesses.append((0.12, Guess([mean + 2 * sd, self.log_noise - 0.3], [0.4, 0.5])))
             return guesses
         inherited = {
             j: math.log(A)

@@ -13,6 +13,7 @@ from addgp.state import ColumnSet, State
 
 MOST_PAIR_PRODUCTS = 6e10  # rows × columns² in one screen
 PAIR_PRODUCT_COST = 1.2e-11
+CURVED_SCREEN_WORK = 0.15
 MOST_MULTIPLIERS = 24
 
 
@@ -37,14 +38,17 @@ def scout_columns(
     for B, row_scores, row_columns in zip(bases, scores.tolist(), columns.tolist(), strict=True):
         for score, j in list(zip(row_scores, row_columns, strict=True))[: 2 if B else None]:
             if j not in B:
-                found[tuple(sorted((*B, j)))] = _promise(score, screen.degree, screen.p * (len(bases) if B else 1))
+                found[tuple(sorted((*B, j)))] = _promise(score, 3, screen.p * (len(bases) if B else 1))
+    scores, columns = screen.column_scores(residual[None], screen.degree)[0].topk(min(screen.p, 3))
+    for score, j in zip(scores.tolist(), columns.tolist(), strict=True):
+        found[j,] = max(found.get((j,), 0.0), _promise(score, screen.degree, screen.p))
     return {B: weight for B, weight in found.items() if prior.allows(B)}
 
 
 def scout_pairs(
-    screen: Screen, residual: Tensor, state: State, prior: Prior, triples: bool, rng: np.random.Generator
+    screen: Screen, residual: Tensor, state: State, prior: Prior, number: int, rng: np.random.Generator
 ) -> dict[ColumnSet, float]:
-    """Pairs that interact without main effects, or with `triples`, pairs that interact with a third column."""
+    """Pairs that interact without main effects, or on every third call, pairs that interact with a third column."""
     width = pair_screen_width(screen.n, screen.p)
     columns = None
     if width < screen.p:
@@ -52,12 +56,14 @@ def scout_pairs(
         hint = screen.column_scores(torch.stack([residual, residual.abs()])).sum(0)
         columns = (hint + torch.as_tensor(rng.gumbel(0, 2, screen.p), device=hint.device)).topk(width).indices
     cost = pair_screen_cost(screen.n, screen.p)
-    degree = 2 if rng.random() < min(0.5, 1e-3 / cost) else 1
+    curved = number % 9 == 4 or (number % 3 and cost < 1e-3 and rng.random() < 0.5)
+    degree = int(np.clip(math.sqrt(CURVED_SCREEN_WORK / cost), 1, 3)) if curved else 1
     thirds: list[ColumnSet] = [()]
-    if triples and len(prior.size_probabilities) >= 3:
+    if number % 3 == 2 and len(prior.size_probabilities) >= 3:
         active = sorted({j for component in state.components for j in component.B})
-        pool = active if active and (screen.p > 50 or rng.random() < 0.5) else range(screen.p)
-        thirds = [(j,) for j in rng.permutation(pool)[: max(1, int(3e-3 / cost))].tolist()]
+        takes_turns = active and (screen.p > 50 or rng.random() < 0.5)
+        pool = np.roll(active, number // 3) if takes_turns else rng.permutation(screen.p)
+        thirds = [(j,) for j in pool[: max(1, int(3e-3 / cost / degree**2))].tolist()]
     found = {}
     for third in thirds:
         for pair, score in screen.top_pairs(residual * _multiplier(screen, third, rng), 10, columns, degree):

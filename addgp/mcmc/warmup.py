@@ -18,7 +18,7 @@ SWEEP_WORK = 0.05  # nominal seconds
 FEWEST_PROPOSALS, LONGEST_SWEEP_WORK = 3, 0.3  # a sweep may overrun for its fewest proposals, up to a point
 LARGE_GAIN = 5.0
 SMALLEST_SUBSAMPLE = 500
-PAIR_SCREEN_WORK = 0.3
+PAIR_SCREEN_WORK = 0.18
 MANY_COMPONENTS = 20
 
 
@@ -150,4 +150,4 @@ def _scout(walker: Walker, guide: Guide, screens: range) -> None:
     guide.fade(0.85)
     guide.suggest(scout_columns(problem.screen, residual, state, problem.prior, walker.rng))
     for number in screens:
-        guide.suggest(scout_pairs(problem.screen, residual, state, problem.prior, number % 3 == 2, walker.rng))
+        guide.suggest(scout_pairs(problem.screen, residual, state, problem.prior, number, walker.rng))

@@ -1,9 +1,10 @@
 """Evaluate drawn functions at new rows, on the model's scale, a chunk of rows at a time."""
 
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import torch
@@ -11,8 +12,10 @@ from torch import Tensor
 
 from addgp.engines import Function, Part, SectionBasis, TensorBasis
 from addgp.inputs import Design
+from addgp.kernels import NUMERIC
+from addgp.posterior.interpolation import Interpolant, node_count
 from addgp.rows import Rows, subset
-from addgp.state import FIRST_GROUP
+from addgp.state import FIRST_GROUP, ColumnSet
 
 CHUNK_CELLS = 4_000_000
 IMPUTATIONS = 32
@@ -52,6 +55,21 @@ class Shared:
         return means, draws
 
 
+def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor]:
+    """The sum of the conditional means of all parts on one B, tabulated if that is cheaper for so many rows."""
+
+    def summed(x: Tensor) -> Tensor:
+        step = CHUNK_CELLS // 8 // max(16, *(len(shared.parts[0].mean) for shared in members))
+        return torch.cat(
+            [reduce(torch.add, (shared.total_mean(piece) for shared in members)) for piece in x.split(step)]
+        )
+
+    axes = members[0].basis.axes
+    counts = [node_count(A) for A in np.max([shared.basis.component.A for shared in members], 0)]
+    pays = len(members) > 1 and len(axes) <= 2 and rows > max(5000, 4 * math.prod(counts))
+    return Interpolant(summed, counts) if pays and all(axis == NUMERIC for axis in axes) else summed
+
+
 class Functions:
     """A list of drawn functions, arranged for evaluation together.
 
@@ -85,24 +103,31 @@ class Functions:
             stacked[kind] = torch.from_numpy(both[0]), torch.from_numpy(both[1])
         return stacked
 
-    def chunks(self, design: Design) -> Iterator[tuple[slice, Design]]:
+    def chunks(self, design: Design, draws: int | None = None) -> Iterator[tuple[slice, Design]]:
         widths = [len(shared.parts[0].mean) for shared in self.shared] + [m.shape[1] for m, _ in self.linear.values()]
-        step = max(1, CHUNK_CELLS // max(len(self), *widths))
+        step = max(1, CHUNK_CELLS // max(draws or len(self), design.unit.shape[1], 60, *widths))
         for start in range(0, len(design.unit), step):
             rows = slice(start, start + step)
             yield rows, subset(design, rows) if step < len(design.unit) else design
 
     def mean(self, design: Design) -> np.ndarray:
-        """The posterior mean of f, for one chunk."""
-        rows = Rows(self.training.space, design)
-        total = torch.zeros(rows.n, dtype=torch.float64)
-        for kind, (means, _) in self.linear.items():
-            total += means.sum(0) @ rows.linear(kind)
+        """The posterior mean of f."""
+        space, mean = self.training.space, np.empty(len(design.unit))
+        by_set: dict[ColumnSet, list[Shared]] = defaultdict(list)
         for shared in self.shared:
-            total += shared.total_mean(rows.take(shared.basis.component.B))
-        mean = total.numpy() / len(self)
-        if len(gapped := self._gapped_rows(design)):
-            mean[gapped] = self._imputed(subset(design, gapped))[0].mean(0)
+            by_set[shared.basis.component.B].append(shared)
+        sums = {B: _summed_means(members, len(mean)) for B, members in by_set.items()}
+        for span, chunk in self.chunks(design, draws=1):
+            rows = Rows(space, chunk)
+            total = torch.zeros(rows.n, dtype=torch.float64)
+            for kind, (means, _) in self.linear.items():
+                total += means.sum(0) @ rows.linear(kind)
+            for B, summed in sums.items():
+                total += summed(rows.take(B))
+            mean[span] = total.numpy() / len(self)
+        gapped = self._gapped_rows(design)
+        for span, chunk in self.chunks(subset(design, gapped)):
+            mean[gapped[span]] = self._imputed(chunk)[0].mean(0)
         return mean
 
     def means_and_draws(self, design: Design) -> tuple[np.ndarray, np.ndarray]:

@@ -63,12 +63,10 @@ class Predictor:
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """The posterior mean of E[y | x], and with `return_std` its posterior sd, which leaves out the noise."""
         design, shift = self._encode(X, offset)
-        mean, sd = np.empty((2, len(shift)))
         functions = self.record.functions
         if self._is_linear(scale) and not return_std:
-            for rows, chunk in functions.chunks(design):
-                mean[rows] = self.to_user(functions.mean(chunk) + shift[rows], scale)
-            return mean
+            return self.to_user(functions.mean(design) + shift, scale)
+        mean, sd = np.empty((2, len(shift)))
         for rows, means, draws in self._etas(functions, design, shift):
             if self._is_linear(scale):
                 mean[rows] = self.to_user(means.mean(0), scale)
