@@ -83,6 +83,12 @@ def test_levels_and_confounders_have_their_true_effects(likelihood):
     assert moved["lower"] < late - early < moved["upper"]
 
 
+def test_the_typical_group_is_the_average_of_the_known_ones():
+    departures = fitted("gaussian").contrast({}, {"site": list("ABCDEF")})
+    assert departures["mean"].sum() == pytest.approx(0, abs=1e-9)
+    np.testing.assert_allclose(departures["mean"], np.linspace(-0.5, 0.5, 6), atol=0.15)
+
+
 @pytest.mark.parametrize(("likelihood", "ratio"), [("bernoulli", "odds_ratio"), ("negative_binomial", "rate_ratio")])
 def test_labels_and_counts_have_ratios(likelihood, ratio):
     posterior, rows = fitted(likelihood), table(likelihood)[0].iloc[:2]

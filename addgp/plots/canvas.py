@@ -22,8 +22,12 @@ MOST_POINTS = 2000
 MOST_LEVELS = 15
 
 
-def one_panel(ax: Axes | None, width: float, height: float) -> Axes:
-    return tidy(_sized(None, width, height).add_subplot() if ax is None else ax)
+class Page(Figure):
+    """A figure outside pyplot, which takes the size that its plot asks for."""
+
+
+def one_panel(ax: Axes | Page | None, width: float, height: float) -> Axes:
+    return tidy(ax if isinstance(ax, Axes) else _sized(ax, width, height).add_subplot())
 
 
 def panels(figure: Figure | None, count: int, across: int, width: float, height: float) -> np.ndarray:
@@ -33,10 +37,6 @@ def panels(figure: Figure | None, count: int, across: int, width: float, height:
     figure = _sized(figure, across * width, rows * height)
     grid = figure.add_gridspec(rows, across, hspace=0.08, wspace=0.04)
     return np.array([tidy(figure.add_subplot(grid[k])) for k in range(count)])
-
-
-class Page(Figure):
-    """A figure outside pyplot, which takes the size that its plot asks for."""
 
 
 def _sized(figure: Figure | None, width: float, height: float) -> Figure:

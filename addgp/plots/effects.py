@@ -92,8 +92,8 @@ def _leading_terms(fit: Findings) -> list[ColumnSet]:
     effects = fit.effects().query("probability > 0.5").sort_values("share", ascending=False)
     terms: list[ColumnSet] = [tuple(map(fit.encoder.position, term)) for term in effects["term"] if len(term) <= 2]
     pairs: list[ColumnSet] = [term for term in terms if len(term) == 2]
-    mains: list[ColumnSet] = [term for term in terms if len(term) == 1][: MOST_PANELS - min(len(pairs), 3)]
-    return (mains + pairs)[:MOST_PANELS] or _alone(fit.leading(3))
+    mains: list[ColumnSet] = [term for term in terms if len(term) == 1]
+    return (mains[: MOST_PANELS - min(len(pairs), 3)] + pairs)[:MOST_PANELS] or _alone(fit.leading(3))
 
 
 def _alone(columns: list[int]) -> list[ColumnSet]:

@@ -19,7 +19,7 @@ from addgp.posterior.prediction import SLOW_CDF_DRAWS, check_level
 from addgp.rows import subset
 
 LINE_POINTS = 120
-DATA_CELLS = 5_000_000
+DATA_CELLS = 2_000_000
 
 
 def plot_predictive(fit: Findings, columns: Sequence[Label] = (), level: float = 0.95, ax: Axes | None = None) -> Axes:
@@ -74,14 +74,10 @@ def _draw_data(ax: Axes, scale: Scale, row: Design, offset: float) -> object:
     design, y = subset(problem.design, rows), problem.data.y[rows]
     if fit.response.classes is None:
         moved = varied(row, len(rows), {scale.j: design.unit[:, scale.j]})
-        change = _mean_f(fit, moved) + fit.record.baseline + offset - _mean_f(fit, design) - problem.data.offset[rows]
+        typical, actual = (etas(fit.record, where)[0].mean(0) for where in (moved, design))
+        change = typical + offset - actual - (problem.data.offset[rows] - fit.record.baseline)
         y = y + change if fit.likelihood.has_sigma else y * np.exp(change)
     x = scale.place(design.unit[:, scale.j])
     if scale.is_discrete and len(scale.values) > 1:
         x = x + np.random.default_rng(0).uniform(-0.15, 0.15, len(x)) * np.diff(scale.place()).min()
     return canvas.dots(ax, x, fit.to_user(y, "link"), canvas.GREY)
-
-
-def _mean_f(fit: Findings, design: Design) -> np.ndarray:
-    functions = fit.record.functions
-    return functions.mean(design)

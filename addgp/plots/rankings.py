@@ -2,21 +2,21 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from addgp.interpret.findings import Findings
 from addgp.interpret.structure import MIN_SHARE
 from addgp.plots import canvas
+from addgp.plots.canvas import Page
 from addgp.prior import check_count
 
 
-def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | None = None) -> Axes:
+def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | Page | None = None) -> Axes:
     check_count("top", top, 1)
     table = fit.importance().join(fit.bayes_factors())
     table = table[[label not in fit.encoder.left_out for label in table.index]]
     table = table.sort_values(["probability", "posterior", "share"], ascending=False)
     shown, rows = table.iloc[:top], np.arange(min(top, len(table)))
-    ax = canvas.one_panel(ax, 6.4, 1.4 + 0.24 * len(shown))
+    ax = canvas.one_panel(ax, 7.2, 1.0 + 0.23 * len(shown))
     handles = [
         ax.barh(rows, shown["probability"], 0.66, color=canvas.SKY),
         ax.plot(shown["posterior"], rows, "o", ms=4.5, color=canvas.INK, clip_on=False)[0],
@@ -32,11 +32,11 @@ def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | None = None) -> Axes
     return ax
 
 
-def plot_interactions(fit: Findings, top: int = 12, level: float = 0.95, ax: Axes | None = None) -> Axes:
+def plot_interactions(fit: Findings, top: int = 12, level: float = 0.95, ax: Axes | Page | None = None) -> Axes:
     check_count("top", top, 1)
     effects = fit.effects(level=level)
     shown = effects.loc[[len(term) > 1 for term in effects["term"]]].iloc[:top]
-    ax = canvas.one_panel(ax, 6.4, 1.3 + 0.3 * len(shown))
+    ax = canvas.one_panel(ax, 7.2, 0.9 + 0.26 * len(shown))
     if shown.empty:
         canvas.say(ax, "No sign of any interaction")
         return ax
@@ -49,7 +49,7 @@ def plot_interactions(fit: Findings, top: int = 12, level: float = 0.95, ax: Axe
         ax.text(1.03, row, f"{probability:.2f}", va="center", fontsize=9, transform=ax.get_yaxis_transform())
     ax.text(1.01, 1.02, f"P(> {MIN_SHARE:.0%})", fontsize=9, color=canvas.GREY, transform=ax.transAxes)
     ax.set_xlim(left=0)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     canvas.label(ax, x=f"share of variance, with {100 * level:g}% interval")
     return ax
 

@@ -25,12 +25,6 @@ SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "addgp"}
 
 
 def write_report(fit: Findings, path: str | os.PathLike[str], title: str | None = None) -> None:
-    def rankings(page: Page) -> None:
-        rows = min(RANKED_PREDICTORS, len(fit.encoder.labels))
-        left, right = panels(page, 2, 2, 5.25, 1.5 + 0.2 * rows)
-        plots.plot_inclusion(fit, RANKED_PREDICTORS, left)
-        plots.plot_interactions(fit, RANKED_INTERACTIONS, ax=right)
-
     def checks(page: Page) -> None:
         left, right = panels(page, 2, 2, 5.25, 3.3)
         plots.plot_calibration(fit, left)
@@ -39,7 +33,8 @@ def write_report(fit: Findings, path: str | os.PathLike[str], title: str | None 
     with replacing(path) as draft:
         summary, checked = Summary.of(fit), len(fit.record.draws) >= FEWEST_LOO_DRAWS
         pictures = {
-            "rankings": _picture(rankings),
+            "predictors": _picture(lambda page: plots.plot_inclusion(fit, RANKED_PREDICTORS, page)),
+            "interactions": _picture(lambda page: plots.plot_interactions(fit, RANKED_INTERACTIONS, ax=page)),
             "effects": _picture(lambda page: plots.plot_effects(fit, figure=page)),
             "checks": _picture(checks) if checked else None,
             "trace": _picture(lambda page: plots.plot_trace(fit, page)),
