@@ -45,7 +45,7 @@ def covariance(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, L: floa
 def log2_correlation(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, axes: Sequence[Axis]) -> Tensor:
     tracked = left.requires_grad or right.requires_grad or isinstance(A, Tensor)
     plain = not tracked and left.dim() == right.dim() == 2 and left.dtype == right.dtype == torch.float64
-    out = empty(left, len(left), len(right)) if plain else None
+    out = empty(left, left.shape[0], right.shape[0]) if plain else None
     if len(axes) == 1 and axes[0] == NUMERIC:
         return torch.sub(left, right.mT, out=out).square_().mul_(-((ROOT_LOG2_E * A[0]) ** 2))
     scales = ROOT_LOG2_E * torch.as_tensor(A, dtype=left.dtype, device=left.device)

@@ -54,7 +54,7 @@ class TensorBasis:
         return functions.index_select(0, torch.as_tensor(self.index[k], device=values.device))
 
     def features(self, rows: Tensor) -> Tensor:
-        if len(rows) > CACHE_ROWS:
+        if rows.shape[0] > CACHE_ROWS:
             features = empty(rows, self.size, len(rows))
             for start in range(0, len(rows), CACHE_ROWS):
                 features[:, start : start + CACHE_ROWS] = self.features(rows[start : start + CACHE_ROWS])

@@ -195,15 +195,14 @@ class Engine:
     def _bordered_gram(self, spans: list[slice], added: Tensor | None) -> Tensor:
         """The current Gram matrix on `spans`, bordered by new features: only their products cost anything in n."""
         old = self.fit.gram
-        kept = sum([span.stop - span.start for span in spans])
-        if added is None and kept == len(old):
+        kept, new = sum([span.stop - span.start for span in spans]), 0 if added is None else added.shape[0]
+        if not new and kept == old.shape[0]:
             return old
-        size = kept + (0 if added is None else len(added))
-        gram = empty(old, size, size).zero_()
+        gram = empty(old, kept + new, kept + new).zero_()
         if added is not None:
             cross = added @ self.fit.white[0].T
             gram[kept:, kept:] = added @ added.T
-            self.work += FLOP_COST * self.n * (len(old) + len(added)) * (2 * len(added) + 20)
+            self.work += FLOP_COST * self.n * (old.shape[0] + new) * (2 * new + 20)
         places: list[slice] = []
         for span in spans:
             start = places[-1].stop if places else 0
@@ -228,7 +227,7 @@ class Engine:
         # What inducing rows miss counts as noise, so that σ and the intervals stay honest.
         noise_sd = math.sqrt(state.sigma**2 + self._mean_precision * sum([block.missed for block in blocks]))
         scale = noise_sd if dense_factor is None else 1.0
-        rank = len(gram) - 1
+        rank = gram.shape[0] - 1
         factor = empty(gram, rank, rank).T.copy_(gram[1:, 1:])  # column-major, so that LAPACK works in place
         diagonal = factor.diagonal().add_(scale**2)
         torch.linalg.cholesky_ex(factor, out=(factor, self._info))

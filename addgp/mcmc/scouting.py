@@ -14,7 +14,7 @@ from addgp.state import ColumnSet, State
 MOST_PAIR_PRODUCTS = 6e10  # rows × columns² in one screen
 PAIR_PRODUCT_COST = 1.2e-11
 CURVED_SCREEN_WORK = 0.15
-MOST_MULTIPLIERS = 24
+MOST_MULTIPLIERS = 16
 
 
 def pair_screen_width(n: int, p: int) -> int:
