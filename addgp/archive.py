@@ -84,7 +84,7 @@ class _Packer:
             self._ends[dtype] += value.size
             self.arrays[dtype].append(value.ravel("A"))
             return "array", [dtype, start, self._ends[dtype], value.shape, "F" if np.isfortran(value) else "C"]
-        names = value._fields if isinstance(value, tuple) else [f.name for f in dataclasses.fields(value) if f.init]
+        names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value) if f.init]
         return type(value).__name__, {name: self.pack(getattr(value, name)) for name in names}
 
 

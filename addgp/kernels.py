@@ -129,7 +129,7 @@ class Waves:
         """The phase that the k-th column of B contributes: values × waves."""
         axis, frequency = self.axes[k], torch.as_tensor(self.frequencies[k], device=values.device)
         if axis.levels:
-            return frequency[values.long()]  # an unseen level, −1, takes the spare last row
+            return frequency[values.nan_to_num().long()]  # an unseen level, −1, takes the spare last row
         if axis.gap is None:
             return torch.outer(values, frequency[0])
         return torch.stack([values.nan_to_num(axis.gap), values.isnan().double() * GAP_DISTANCE], 1) @ frequency

@@ -127,7 +127,8 @@ class AddGP(Settings):
         check_memory(engine, problem.n, prior.p, levels + design.always.shape[1], workers)
 
         number = _seed_number(seed)
-        saver = None if checkpoint is None else Checkpoint(checkpoint, problem, (lengths, seed is None or number))
+        call = (response, lengths, seed is None or number, start and start.record.run.seed)
+        saver = None if checkpoint is None else Checkpoint(checkpoint, problem, call)
         states = None if start is None else _last_states(start, problem)
         run = (saver and saver.resume()) or Run.begin(problem, seed=number, states=states, **lengths)
         run = advance(problem, run, n_jobs, progress, response.scale, saver.write if saver else None)

@@ -94,7 +94,7 @@ class Posterior(Findings):
         """A new posterior in which each chain has carried on for `draws` more draws."""
         check_count("draws", draws, 1)
         record = self.record
-        longer = replace(record.run, wanted_draws=record.run.kept + draws)
+        longer = replace(record.run, wanted_draws=record.run.kept + draws, most_draws=record.run.kept + draws)
         return Posterior(replace(record, run=advance(record.host, longer, n_jobs, progress, self.response.scale)))
 
     def to_gpytorch(self, draw: int = 0) -> DrawGP:

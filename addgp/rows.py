@@ -72,7 +72,7 @@ class Rows:
         self.space, self.design, self.device = space, design, device
         self.n = len(design.unit)
         # Workers receive read-only arrays, which torch will not wrap.
-        self.columns = torch.as_tensor(np.require(design.unit.T, requirements="CW"), device=device)
+        self.columns = torch.as_tensor(np.require(design.unit.T, requirements=["C", "W"]), device=device)
         self._linear: dict[int, Tensor] = {}
 
     def take(self, B: ColumnSet) -> Tensor:

@@ -100,6 +100,15 @@ def test_a_gap_at_prediction_averages_over_the_column(fitted):
     assert mean[0] == pytest.approx(everyone.mean(), abs=0.3) and sd[0] == pytest.approx(everyone.std(), rel=0.1)
 
 
+@pytest.mark.parametrize("engine", ["dense", "lowrank"])
+def test_a_gap_in_a_category_that_had_none_averages_over_its_levels(engine):
+    X, y = data(60)
+    frame = pd.DataFrame({"a": X[:, 0], "kind": list("pq") * 30})
+    posterior = AddGP().sample(frame, y + 5 * (frame.kind == "q"), engine=engine, **QUICK)
+    (p, q, gap), sd = posterior.predict(pd.DataFrame({"a": 0.5, "kind": ["p", "q", None]}), return_std=True)
+    assert gap == pytest.approx((p + q) / 2, abs=0.5) and sd[2] == pytest.approx(2.5, rel=0.15)
+
+
 @pytest.mark.parametrize("model", [AddGP(), AddGP.adaptive(always=["c"], groups=["site"])])
 def test_to_gpytorch_reproduces_a_draw(model):
     X, y = data(60)

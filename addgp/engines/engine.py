@@ -132,7 +132,8 @@ class Engine:
         self.commit(fit)
 
     def _represent(self, terms: tuple[Term, ...]) -> tuple[list[Block], list[Tensor], dict[Term, Tensor]]:
-        blocks, features, dense = [], [], {}
+        blocks, features = [], []
+        dense: dict[Term, Tensor] = {}
         for term in terms:
             if isinstance(term, Linear):
                 design = self.rows.linear(term.kind)

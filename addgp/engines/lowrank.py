@@ -37,7 +37,7 @@ class Truncation:
         threshold = max(self.threshold / variance, SMALLEST_EIGENVALUE)
         axes = self.rows.space.axes(component.B)
         nodes = [self._nodes(*column, threshold) for column in zip(component.B, component.A, axes, strict=True)]
-        spectra = []
+        spectra: list[tuple[np.ndarray, np.ndarray]] = []
         for k, (A, axis, (points, _)) in enumerate(zip(component.A, axes, nodes, strict=True)):
             if points is None:
                 return None

@@ -64,7 +64,8 @@ class Guide:
     @classmethod
     def pool(cls, guides: list["Guide"], before: "Guide", components: int) -> "Guide":
         """Join what each chain learned since they all had `before`, and keep the best of it."""
-        pooled, news = cls(), defaultdict(list)
+        pooled = cls()
+        news: dict[ColumnSet, list[list[float]]] = defaultdict(list)
         for guide in guides:
             pooled.suggest(guide.sets)
             for B, history in guide.scales.items():

@@ -53,7 +53,7 @@ def birth_or_death(state: State, kit: Kit, rng: np.random.Generator) -> Proposal
         log_ratio = -_log_total([*efforts, kit.sets.effort((B,), ())]) - kit.sets.log_set(B)
         return exchange((), (B,), log_ratio, kit, rng)
     old = _pick_weighted(state.components, efforts, rng)
-    return old and exchange((old,), (), kit.sets.log_set(old.B) + _log_total(efforts), kit, rng)
+    return None if old is None else exchange((old,), (), kit.sets.log_set(old.B) + _log_total(efforts), kit, rng)
 
 
 def add_or_drop(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:

@@ -49,10 +49,11 @@ class Checkpoint:
 
     def __init__(self, path: str | os.PathLike[str], problem: Problem, options: tuple[object, ...]) -> None:
         self.path, self._due = Path(path), 0.0
-        design, data = problem.design, problem.data
-        described = (problem.prior.settings, problem.engine, problem.space.encoder.labels, design.unit.shape, options)
+        design, data, encoder = problem.design, problem.data, problem.space.encoder
+        described = (problem.prior.settings, problem.engine, encoder.labels, design.unit.shape, options)
         digest = hashlib.sha256(repr(described).encode())
-        for array in (design.unit.T, design.always, design.groups, data.y, data.offset, data.weights):
+        table = (design.unit.T, design.always, design.groups, encoder.low, encoder.span)
+        for array in (*table, data.y, data.offset, data.weights):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         self.fingerprint = digest.hexdigest()
 
