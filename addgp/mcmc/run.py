@@ -16,7 +16,7 @@ from addgp.state import State
 
 SAMPLING_ROUND_SWEEPS = 25
 FEWEST_DRAWS, MOST_DRAWS = 100, 400
-EXTENSION_WORK = 14.0  # nominal seconds of sampling, over all chains, past which a run is not extended
+EXTENSION_WORK = (5.0, 14.0)  # nominal seconds of sampling over all chains, for small and for large tables
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def _sample(problem: Problem, run: Run, sweeps: int, parallel: Parallel) -> Run:
     results = parallel(delayed(sample_round)(problem, chain, run.guide, sweeps) for chain in run.chains)
     draws = [old + new for old, (_, new) in zip(run.draws, results, strict=True)]
     run = replace(run, chains=[chain for chain, _ in results], draws=draws)
-    affordable = sum(chain.work for chain in run.chains) < EXTENSION_WORK
+    affordable = sum(chain.work for chain in run.chains) < np.clip(problem.n / 60, *EXTENSION_WORK)
     if run.wanted_draws == run.kept < run.most_draws and affordable and not has_converged(draws):
         run = replace(run, wanted_draws=run.kept + SAMPLING_ROUND_SWEEPS)
     return run
