@@ -27,6 +27,10 @@ class Working:
     target: np.ndarray
     precision: np.ndarray | None
 
+    def log_density(self, f: np.ndarray) -> float:
+        """At σ = 1, up to a constant."""
+        return -float(np.sum(np.square(self.target - f) * (1.0 if self.precision is None else self.precision))) / 2
+
 
 @dataclass(frozen=True)
 class Observations:
@@ -62,6 +66,7 @@ class Likelihood:
 
     has_sigma = True
     has_latents = False
+    has_approximation = False
     shape_name: str | None = None
     shape_range = (1.0, 1.0)
 
@@ -93,6 +98,10 @@ class Likelihood:
     def augment(self, data: Observations, f: np.ndarray, noise: Noise, rng: np.random.Generator) -> Working:
         """Draw the latent precisions given f."""
         return Working(data.y - data.offset, data.weights)
+
+    def approximate(self, data: Observations, f: np.ndarray, shape: float) -> Working:
+        """The Gaussian problem with the likelihood's slope and curvature at f, if it `has_approximation`."""
+        raise NotImplementedError
 
 
 class Augmented(Likelihood):
@@ -157,11 +166,16 @@ class Bernoulli(Augmented):
 
 
 class NegativeBinomial(Augmented):
-    """Mean exp(η), variance mean + mean² / size."""
+    """Mean exp(η), variance mean + mean² / size.
+
+    Its latent precisions far exceed a row's information unless the mean is near the size, and then f hardly moves.
+    The sampler therefore also uses a Gaussian approximation, with a correction.
+    """
 
     has_sigma = False
     shape_name = "size"
-    shape_range = (0.05, 200.0)
+    shape_range = (0.05, 1e4)
+    has_approximation = True
 
     def log_density(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
         odds = eta - np.log(shape)
@@ -184,6 +198,13 @@ class NegativeBinomial(Augmented):
         shift = data.offset - math.log(noise.shape)
         precision = polya_gamma(data.y + noise.shape, f + shift, rng).clip(1e-12)
         return Working((data.y - noise.shape) / (2 * precision) - shift, precision)
+
+    def approximate(self, data: Observations, f: np.ndarray, shape: float) -> Working:
+        share = special.expit(f + data.offset - math.log(shape))
+        slope = data.y - (data.y + shape) * share
+        # The bound keeps each row's Newton step short, and leaves its slope exact.
+        precision = np.maximum((data.y + shape) * share * (1 - share), np.abs(slope) / 4).clip(1e-12)
+        return Working(f + slope / precision, precision)
 
 
 def polya_gamma(count: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:

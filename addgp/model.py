@@ -47,7 +47,8 @@ class AddGP(Settings):
         a2: See `a1`.
         l_scale: L ~ |N(0, l_scale²)|. The sd of a group's intercepts has this prior too.
         mu_scale: μ ~ N(0, mu_scale²).
-        sigma_range: log σ is uniform between these. Equal ends fix σ.
+        sigma_range: log σ is uniform between these. Equal ends fix σ. By default 1e-4 to 1e9, for a row of
+            median weight.
         bounds: Known column ranges: one (low, high), a pair per column, or a dict from column to pair.
         standardize: False leaves y unscaled. With `bounds` too, the prior does not depend on the data.
         likelihood: "gaussian", "student", "bernoulli" (logit link) or "negative_binomial" (log link).
@@ -119,7 +120,7 @@ class AddGP(Settings):
         known = np.zeros(len(values)) if offset is None else offset / response.scale
         data = Observations(values, known, check_weights(weights, X, self.likelihood))
         baseline = LIKELIHOODS[self.likelihood].baseline(data) if self.standardize else 0.0
-        space, design, prior = self.bind(X, engine)
+        space, design, prior = self.bind(X, engine, data)
         problem = Problem(
             space, design, replace(data, offset=known + baseline), prior, self.likelihood, engine, str(device)
         )

@@ -13,6 +13,7 @@ from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, SLOPES, ColumnSet, Compo
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 CONFOUNDER_SCALE = 25.0
 SLOPES_RANGE = (0.01, 300.0)
+LARGEST_LOG_SCALE = 300.0  # the prior is cut off here, where squares would overflow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class PriorSettings:
     a2: float = 1.0
     l_scale: float = 1.0
     mu_scale: float = 1.0
-    sigma_range: tuple[float, float] = (1e-4, 1e3)
+    sigma_range: tuple[float, float] | None = None
     scale_per_predictor: bool = False
     size_ratio: float | None = None
     log_a: tuple[float, float] | None = None
@@ -40,7 +41,8 @@ class PriorSettings:
             value = getattr(self, name)
             if not (_is_finite(value) and value > 0) and (name, value) != ("size_ratio", None):
                 raise ValueError(f"{name} must be a positive, finite number; got {value!r}.")
-        if not (_is_pair(self.sigma_range) and 0 < self.sigma_range[0] <= self.sigma_range[1]):
+        limits = self.sigma_range
+        if limits is not None and not (_is_pair(limits) and 0 < limits[0] <= limits[1]):
             raise ValueError(f"sigma_range must be (low, high) with 0 < low <= high; got {self.sigma_range!r}.")
         for name in ("log_a", "log_l"):
             value = getattr(self, name)
@@ -71,6 +73,7 @@ class Prior:
 
     settings: PriorSettings
     main_only: np.ndarray
+    sigma_range: tuple[float, float]
     has_confounders: bool = False
     group_count: int = 0
     has_slopes: bool = False
@@ -127,7 +130,7 @@ class Prior:
         return [*map(math.log, component.A[: self.scale_count(len(component.B))]), math.log(component.L)]
 
     def component(self, B: ColumnSet, coordinates: list[float]) -> Component:
-        *A, L = map(math.exp, coordinates)
+        *A, L = [math.exp(min(max(value, -LARGEST_LOG_SCALE - 1), LARGEST_LOG_SCALE + 1)) for value in coordinates]
         return Component(B, tuple(A if len(A) == len(B) else A * len(B)), L)
 
     def _gamma_power(self, size: int) -> int:
@@ -150,10 +153,11 @@ class Prior:
     @cached_property
     def _log_gamma_moments(self) -> tuple[float, float]:
         s = self.settings
-        return float(special.digamma(s.a1)) - math.log(s.a2), math.sqrt(special.zeta(2, s.a1))
+        mean, sd = float(special.digamma(s.a1)) - math.log(s.a2), math.sqrt(special.zeta(2, s.a1))
+        return max(mean, -3.0), min(sd, 2.0)
 
     def log_a_moments(self, size: int) -> tuple[float, float]:
-        """The prior mean and sd of log A."""
+        """The prior mean and sd of log A, for proposals: a vague prior's are cut to values that data can favour."""
         if self.settings.log_a is not None:
             return self.settings.log_a
         (mean, sd), d = self._log_gamma_moments, self._gamma_power(size)
@@ -161,7 +165,10 @@ class Prior:
 
     def log_term(self, term: Term) -> float:
         if isinstance(term, Component):
-            return self.log_set(term.B) + self.log_scales(len(term.B), self.coordinates(term))
+            coordinates = self.coordinates(term)
+            if max(map(abs, coordinates)) > LARGEST_LOG_SCALE:
+                return -math.inf
+            return self.log_set(term.B) + self.log_scales(len(term.B), coordinates)
         if term.kind == SLOPES:  # present and absent are equally likely, so only log L's density remains
             low, high = SLOPES_RANGE
             return -math.log(math.log(high / low)) if low <= term.L <= high else -math.inf
@@ -200,4 +207,4 @@ class Prior:
             linear.append(self.draw_slopes(rng))
         linear += [Linear(FIRST_GROUP + i, abs(rng.normal(0, s.l_scale))) for i in range(self.group_count)]
         components = tuple(self.component(B, self.draw_scales(len(B), rng)) for B in sets)
-        return State(components, tuple(linear), math.exp(rng.uniform(*np.log(s.sigma_range))))
+        return State(components, tuple(linear), math.exp(rng.uniform(*np.log(self.sigma_range))))

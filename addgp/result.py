@@ -90,12 +90,15 @@ class Posterior(Findings):
 
         return plots.plot_residuals(self, ax)
 
-    def extend(self, draws: int, *, n_jobs: int | None = None, progress: bool | None = None) -> "Posterior":
+    def extend(
+        self, draws: int, *, n_jobs: int | None = None, progress: bool | None = None, device: str = "cpu"
+    ) -> "Posterior":
         """A new posterior in which each chain has carried on for `draws` more draws."""
         check_count("draws", draws, 1)
         record = self.record
         longer = replace(record.run, wanted_draws=record.run.kept + draws, most_draws=record.run.kept + draws)
-        return Posterior(replace(record, run=advance(record.host, longer, n_jobs, progress, self.response.scale)))
+        problem = replace(record.problem, device=device)
+        return Posterior(replace(record, run=advance(problem, longer, n_jobs, progress, self.response.scale)))
 
     def to_gpytorch(self, draw: int = 0) -> DrawGP:
         """Row `draw` of `draws` as a GPyTorch `ExactGP`, in the user's units."""

@@ -9,12 +9,13 @@ import numpy as np
 from addgp.engines.plan import Plan
 from addgp.inputs import Design, Encoder
 from addgp.inputs.tables import plain
-from addgp.likelihoods import LIKELIHOODS
+from addgp.likelihoods import LIKELIHOODS, Observations
 from addgp.prior import Prior, PriorSettings
 from addgp.rows import Space
 from addgp.state import ColumnSet
 
 MOST_SLOPE_FEATURES = 1000
+SIGMA_RANGE = (1e-4, 1e9)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,7 @@ class Settings(PriorSettings):
         """A copy in plain Python values, which can be saved and which later changes to the arguments cannot reach."""
         return Settings(**{field.name: _plain(getattr(self, field.name)) for field in fields(Settings)})
 
-    def bind(self, X: Any, engine: str = "auto") -> tuple[Space, Design, Prior]:
+    def bind(self, X: Any, engine: str = "auto", data: Observations | None = None) -> tuple[Space, Design, Prior]:
         """Encode a table, and state the prior for it."""
         encoder, design = Encoder.fit(
             X, bounds=self.bounds, warp=self.warp, always=self.always, groups=self.groups, main_only=self.main_only
@@ -51,18 +52,30 @@ class Settings(PriorSettings):
             encoder, design = replace(encoder, warp=None), replace(design, unit=encoder.unwarped(design.unit))
         features = int(np.sum(encoder.level_counts + 1))
         slopes = self.linear and (features <= MOST_SLOPE_FEATURES or Plan.choose(engine, len(design.unit)).dense)
-        settings = self.snapshot()
-        if not LIKELIHOODS[self.likelihood].has_sigma:
-            settings = replace(settings, sigma_range=(1.0, 1.0))
         prior = Prior(
-            settings,
+            self.snapshot(),
             encoder.main_only,
+            self._sigma_limits(data),
             has_confounders=bool(encoder.always_names),
             group_count=len(encoder.group_labels),
             has_slopes=slopes,
             structure=self._fixed_sets(encoder),
         )
         return Space.fit(encoder, design, slopes), design, prior
+
+    def _sigma_limits(self, data: Observations | None) -> tuple[float, float]:
+        if not LIKELIHOODS[self.likelihood].has_sigma:
+            return 1.0, 1.0
+        low, high = map(float, SIGMA_RANGE if self.sigma_range is None else self.sigma_range)
+        if self.sigma_range is not None or data is None:
+            return low, high
+        # The default is meant for the noise of a typical row, whatever the units of the weights.
+        unit = 1 / float(np.median(data.row_sigma(1.0)))
+        if self.standardize and (self.likelihood == "student" or np.ptp(data.offset) > 0):
+            # Outliers or an offset can make up nearly all of the sd that y was divided by.
+            first, third = np.quantile(data.y - data.offset, [0.25, 0.75])
+            low *= float(np.clip(third - first, 1e-6, 1)) if third > first else 1.0
+        return low * unit, high * unit
 
     def _fixed_sets(self, encoder: Encoder) -> tuple[ColumnSet, ...] | None:
         if self.structure is None:

@@ -1,6 +1,7 @@
 """Simulation-based calibration: the rank of a prior draw among its own posterior's draws must be uniform."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ def test_ranks_are_uniform_through_the_public_interface():
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.001
 
 
-def largest_drift(model, engine, table=X, weights=None, move=None, starts=500):
+def largest_drift(model, engine, table=X, weights=None, move=None, starts=500, advance=Walker.sweep):
     """A prior draw is a draw from the posterior of the data that it generates, so sweeps from it must not drift."""
     rng, changes = np.random.default_rng(2), []
     offset = np.linspace(-0.5, 0.5, len(table))
@@ -55,7 +56,10 @@ def largest_drift(model, engine, table=X, weights=None, move=None, starts=500):
         state, shape, f, y = simulate(template, rng, weights, offset)
         data = likelihoods.Observations(y, offset, weights)
         problem = type(template)(template.space, template.design, data, template.prior, model.likelihood, engine)
-        walker = Walker(problem, Chain(state, shape, rng.spawn(1)[0].bit_generator.state, f, 0.2), Guide())
+        chain = Chain(state, shape, rng.spawn(1)[0].bit_generator.state, f, 0.2)
+        if problem.likelihood.has_approximation:  # a rough one, so that the correction has work to do
+            chain = replace(chain, approximation=problem.likelihood.approximate(data, np.log(y + 0.5) - offset, 3.0))
+        walker = Walker(problem, chain, Guide())
         walker.kit, walker.moves = kit, walker.moves if move is None else Weighted({move: 1.0})
 
         def summaries(state, shape, f, problem=problem):
@@ -65,9 +69,7 @@ def largest_drift(model, engine, table=X, weights=None, move=None, starts=500):
             return np.array([*sizes, *scales, np.tanh(f).mean(), np.tanh(f**2).mean(), np.tanh(fit).mean()])
 
         for _ in range(4):
-            for _ in range(4):
-                walker.step()
-            walker.update_noise()
+            advance(walker, 4)
         fitted = chains.Conditional(walker.engine).draw_fitted(rng)
         changes.append(summaries(walker.engine.state, walker.shape, fitted) - summaries(state, shape, f))
     return np.max(np.abs(np.mean(changes, 0)) / (np.std(changes, 0) / math.sqrt(starts) + 1e-12))
@@ -90,6 +92,14 @@ def test_the_adaptive_prior_keeps_its_posterior_on_a_mixed_table(engine):
 
 def test_a_wrong_ratio_drifts():
     assert largest_drift(AddGP(**FIXED), "dense", move=doubled(moves.birth_or_death), starts=200) > LARGEST_Z
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_leaps_alone_keep_the_posterior_only_with_their_correction(corrected, monkeypatch):
+    if not corrected:
+        monkeypatch.setattr(chains, "accept", lambda log_ratio, rng: True)
+    drift = largest_drift(AddGP(likelihood="negative_binomial", **FIXED), "dense", starts=400, advance=Walker.leap)
+    assert (drift < LARGEST_Z) == corrected
 
 
 def test_wrong_latent_precisions_drift(monkeypatch):

@@ -287,6 +287,48 @@ def test_counts_take_an_exposure():
     assert np.mean((lower <= y) & (y <= upper)) == pytest.approx(0.91, abs=0.05)
 
 
+@pytest.mark.parametrize(("level", "size"), [(1e5, 5), (1, 1e9), (300, 1e9)])
+def test_huge_counts_and_poisson_counts_are_fitted(level, size):
+    X, _ = data(200)
+    mean, rng = level * np.exp(truth(X)), np.random.default_rng(1)
+    y = rng.poisson(rng.gamma(size, mean / size))
+    posterior = AddGP(likelihood="negative_binomial").sample(X, y, **QUICK | {"draws": 50})
+    link, sd = posterior.predict(X, return_std=True, scale="link")
+    ten_parameter_error = np.sqrt(10 * np.mean(1 / mean + 1 / size) / len(y))
+    assert rmse(link, np.log(mean)) < 2 * ten_parameter_error
+    assert np.mean(np.abs(link - np.log(mean)) < 3 * sd) > 0.95
+    lower, upper = posterior.interval(X, 0.9)
+    assert np.mean(upper - lower) < 1.4 * np.mean(3.3 * np.sqrt(mean + mean**2 / size))
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_inverse_variance_weights_work_in_any_unit(unit):
+    X, y = data()
+    posterior = AddGP().sample(X, unit * y, weights=np.full(len(y), (0.1 * unit) ** -2), **QUICK)
+    assert posterior.draws.sigma.mean() == pytest.approx(1, rel=0.2)
+    assert rmse(posterior.predict(X) / unit, truth(X)) < 0.05
+
+
+def test_one_vast_outlier_or_offset_does_not_hide_the_signal():
+    X, y = data()
+    offset = 1e5 * np.random.default_rng(1).normal(size=len(y))
+    assert rmse(AddGP().sample(X, y + offset, offset=offset, **QUICK).predict(X), truth(X)) < 0.05
+    y[0] = 1e6
+    assert rmse(AddGP(likelihood="student").sample(X, y, draws=25, chains=2, seed=0).predict(X), truth(X)) < 0.05
+
+
+@pytest.mark.parametrize("shape", [0.01, 0.001])
+def test_a_vague_prior_on_the_scales_fits(shape):
+    X, y = data(60)
+    assert rmse(AddGP(a1=shape, a2=shape).sample(X, y, **QUICK).predict(X), truth(X)) < 0.1
+
+
+def test_sampling_works_in_inference_mode():
+    X, y = data(60)
+    with torch.inference_mode():
+        assert rmse(AddGP.adaptive().sample(X, y, **QUICK).predict(X), truth(X)) < 0.1
+
+
 def test_confounders_groups_and_unseen_levels():
     X, y = data(300)
     rng = np.random.default_rng(1)

@@ -35,6 +35,11 @@ class Conditional:
         """Cov(y)⁻¹ y: the residual of the posterior mean, divided by each row's noise variance."""
         return self._noise_solve(self.engine.target - self.mean_weights @ self.features)
 
+    def mean_fitted(self) -> np.ndarray:
+        """The mean of f at the training rows."""
+        residual = self.scaled_residual * self.engine.noise_variances(self.fit.noise_sd)
+        return (self.engine.target - residual).cpu().numpy()
+
     def partial_residual(self, terms: tuple[Term, ...]) -> np.ndarray:
         """The target less the posterior means of all low-rank terms but these."""
         blocks = self.fit.blocks

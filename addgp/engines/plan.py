@@ -31,13 +31,13 @@ def check_memory(engine: str, n: int, p: int, linear_features: int, workers: int
     """Refuse a job whose smallest working set exceeds the memory that this process may use."""
     plan = Plan.choose(engine, n)
     table = 3.5 * 8 * n * p
-    algebra = 8 * (6 * n * n if plan.dense else 2 * n * (60 + linear_features) + 4 * linear_features**2)
+    algebra = 8 * (6 * n * n if plan.dense else n * (120 + 5 * linear_features) + 4 * linear_features**2)
     needed, limit = workers * (table + algebra), _memory_limit()
     if needed <= limit:
         return
     if table > algebra:
         remedy = "Use fewer rows, predictors or jobs."
-    elif plan.dense:
+    elif plan.dense and n > MOST_DENSE_ROWS:
         remedy = 'Use engine="auto", which needs no n × n matrix, or fewer rows.'
     else:
         remedy = "Use fewer rows or jobs, or fewer levels in `groups` and `always`."

@@ -16,6 +16,7 @@ from addgp.mcmc.moves import Kit, move_weights, update_sigma
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.proposals import ScaleProposal, SetProposal, Weighted
 from addgp.mcmc.step import step
+from addgp.metropolis import accept
 from addgp.state import State
 
 
@@ -32,6 +33,7 @@ class Chain:
     score: float = -math.inf  # the mean log posterior density in the last round of warm-up
     recent: tuple[State, ...] = ()  # the states of the last rounds of warm-up
     work: float = 0.0  # nominal seconds spent on kept draws
+    approximation: Working | None = None  # of the likelihood, as warm-up left it
     failures: int = 0
 
 
@@ -44,23 +46,22 @@ class Draw:
 
 
 class Walker:
-    """A chain in motion."""
+    """A chain in motion. While `warming`, it takes a likelihood's Gaussian approximation for the likelihood."""
 
-    def __init__(self, problem: Problem, chain: Chain, guide: Guide) -> None:
+    def __init__(self, problem: Problem, chain: Chain, guide: Guide, warming: bool = False) -> None:
         self.problem, self.chain, self.shape = problem, chain, chain.shape
+        self.approximates = warming and problem.likelihood.has_approximation
         self.rng = np.random.default_rng(0)
         self.rng.bit_generator.state = chain.generator
         self.moves = Weighted(move_weights(problem.prior))
-        resumed = chain.fitted is not None and len(chain.fitted) == problem.n
-        self.fitted = chain.fitted if resumed else np.zeros(problem.n)
-        self.failures = chain.failures
-        self.working = self._augment(chain.state.sigma)
+        self.failures, self.noise_floor = chain.failures, chain.noise_floor
+        fitted = chain.fitted if chain.fitted is not None and len(chain.fitted) == problem.n else None
+        self.working = self._augment(np.zeros(problem.n) if fitted is None else fitted, chain.state.sigma)
         self.engine = problem.start_engine(self.working, chain.state, chain.noise_floor)
-        self.noise_floor = chain.noise_floor
-        if problem.likelihood.has_latents and not resumed:
+        self.follow(guide)
+        if problem.likelihood.has_latents and fitted is None:
             for _ in range(5):
                 self.update_noise()
-        self.follow(guide)
 
     @property
     def noise_sd(self) -> float:
@@ -83,19 +84,60 @@ class Walker:
     def step(self) -> float | None:
         return step(self.engine, self.moves.draw(self.rng), self.kit, self.rng)
 
+    def sweep(self, proposals: int) -> None:
+        leaps = self.chain.approximation is not None
+        if leaps:
+            self.leap(-(-proposals // 2))
+        for made in range(1, (proposals // 3 if leaps else proposals) + 1):
+            self.step()
+            if self.problem.likelihood.has_latents and made % 5 == 3:  # precisions hold f back unless redrawn often
+                self.update_noise()
+        self.update_noise()
+
     def update_noise(self) -> None:
         """Update σ, the shape and the latent precisions."""
-        problem, engine, rng = self.problem, self.engine, self.rng
-        likelihood, limits = problem.likelihood, problem.prior.settings.sigma_range
-        if not likelihood.has_latents and (engine.fit.dense or engine.fit.noise_sd != engine.state.sigma):
-            # A flexible f pins σ down, so σ moves further with f integrated out.
-            step(engine, update_sigma, self.kit, rng)
-            return
-        self.fitted = Conditional(engine).draw_fitted(rng)
-        noise = Noise(engine.state.sigma, self.shape)
-        sigma, self.shape = likelihood.update_noise(problem.data, self.fitted, noise, limits, rng)
-        if likelihood.has_latents:
-            self.working = self._augment(sigma)
+        engine, sigma = self.engine, self.engine.state.sigma
+        # A flexible f pins σ down, so σ then moves with f integrated out. With inducing rows it must.
+        has_latents = self.problem.likelihood.has_latents
+        collapsed = engine.fit.noise_sd != sigma or (bool(engine.fit.dense) and not has_latents)
+        if has_latents or not collapsed:
+            self._condition_on(Conditional(engine).draw_fitted(self.rng), moves_sigma=not collapsed)
+        if collapsed:
+            step(engine, update_sigma, self.kit, self.rng)
+
+    def leap(self, proposals: int) -> None:
+        """Move the state and f under the fixed approximation, then accept or refuse the whole move.
+
+        The steps are reversible for the approximate posterior, so only the approximation's error enters the ratio.
+        """
+        engine, data, approximation = self.engine, self.problem.data, self.chain.approximation
+        assert approximation is not None
+
+        def error(f: np.ndarray) -> float:
+            exact = self.problem.likelihood.log_density(data.y, f + data.offset, 1.0, self.shape)
+            return float(exact.sum()) - approximation.log_density(f)
+
+        fit, f = engine.fit, Conditional(engine).draw_fitted(self.rng)
+        engine.observe(approximation, 1.0)
+        for _ in range(proposals):
+            self.step()
+        proposed = Conditional(engine).draw_fitted(self.rng)
+        if accept(error(proposed) - error(f), self.rng):
+            f = proposed
+        else:
+            engine.commit(fit)
+        self._condition_on(f, moves_sigma=False)
+
+    def _condition_on(self, f: np.ndarray, moves_sigma: bool) -> None:
+        problem, engine = self.problem, self.engine
+        noise_sd = engine.fit.noise_sd
+        limits = problem.prior.sigma_range if moves_sigma else (noise_sd, noise_sd)
+        noise_sd, self.shape = problem.likelihood.update_noise(
+            problem.data, f, Noise(noise_sd, self.shape), limits, self.rng
+        )
+        sigma = noise_sd if moves_sigma else engine.state.sigma
+        if problem.likelihood.has_latents:
+            self.working = self._augment(Conditional(engine).mean_fitted() if self.approximates else f, noise_sd)
             engine.observe(self.working, sigma)
         elif fit := engine.propose((), (), engine.state.changed((), (), sigma)):
             engine.commit(fit)
@@ -108,13 +150,16 @@ class Walker:
             shape=self.shape,
             generator=dict(self.rng.bit_generator.state),
             fitted=fitted,
+            approximation=self.working if self.approximates else self.chain.approximation,
             failures=self.failures + self.engine.failures,
             **changes,
         )
 
-    def _augment(self, sigma: float) -> Working:
-        assert self.fitted is not None
-        return self.problem.likelihood.augment(self.problem.data, self.fitted, Noise(sigma, self.shape), self.rng)
+    def _augment(self, f: np.ndarray, sigma: float) -> Working:
+        likelihood, data = self.problem.likelihood, self.problem.data
+        if self.approximates:
+            return likelihood.approximate(data, f, self.shape)
+        return likelihood.augment(data, f, Noise(sigma, self.shape), self.rng)
 
 
 @contextmanager
@@ -123,7 +168,8 @@ def one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with torch.inference_mode(False):  # a caller's inference mode would forbid the gradients of warm-up
+            yield
     finally:
         torch.set_num_threads(threads)
 
@@ -133,14 +179,11 @@ def sample_round(problem: Problem, chain: Chain, guide: Guide, sweeps: int) -> t
     walker = Walker(problem, chain, guide)
     probe_rows, draws = problem.probe_rows, []
     for _ in range(sweeps):
-        for made in range(1, chain.proposals + 1):
-            walker.step()
-            if problem.likelihood.has_latents and made % 5 == 3:  # latent precisions hold f back unless redrawn often
-                walker.update_noise()
-        walker.update_noise()
+        walker.sweep(chain.proposals)
         function, fitted = Conditional(walker.engine).draw_function(walker.rng)
         draws.append(Draw(walker.engine.state, walker.shape, function, fitted[probe_rows]))
     # After too short a warm-up σ may fall below what the truncation serves. The floor then falls too, which
     # sigma_range allows only a few times, so the chain still ends with a fixed law.
-    floor = chain.noise_floor if walker.noise_sd > chain.noise_floor / 2 else walker.noise_sd / 2
+    fallen = problem.likelihood.has_sigma and walker.noise_sd < chain.noise_floor / 2
+    floor = walker.noise_sd / 2 if fallen else chain.noise_floor
     return walker.pause(work=chain.work + walker.engine.work, noise_floor=floor), draws

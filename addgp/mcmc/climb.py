@@ -28,7 +28,7 @@ def climb(problem: Problem, prior: Prior, working: Working, state: State, steps:
         components = tuple(
             prior.component(c.B, block.tolist()) for c, block in zip(state.components, blocks, strict=True)
         )
-        return State(components, state.linear, float(np.clip(math.exp(log_sigma), *prior.settings.sigma_range)))
+        return State(components, state.linear, float(np.clip(math.exp(log_sigma), *prior.sigma_range)))
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         here = unpack(point)
@@ -46,7 +46,7 @@ def climb(problem: Problem, prior: Prior, working: Working, state: State, steps:
             slopes.append(free + optimize.approx_fprime(coordinates, log_prior))
         return -value, -unit * np.concatenate([*slopes, [by_log_sigma]])
 
-    limits = np.array([LOG_SCALE_LIMITS] * sum(sizes) + [np.log(prior.settings.sigma_range)]) / unit
+    limits = np.array([LOG_SCALE_LIMITS] * sum(sizes) + [np.log(prior.sigma_range)]) / unit
     start = np.concatenate([*(prior.coordinates(c) for c in state.components), [math.log(state.sigma)]]) / unit
     options = {"maxfun": steps, "maxls": 4, "ftol": 0.05 / problem.n}
     return unpack(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits, options=options).x)
@@ -62,7 +62,7 @@ def relevant_component(problem: Problem, working: Working, state: State, rng: np
     A = np.exp(rng.normal(math.log(2 / math.sqrt(len(columns))), 0.3, len(columns)))
     spread = float(working.target.std())
     everything = Component(tuple(columns.tolist()), tuple(A.tolist()), spread)
-    start = state.changed(state.components, (everything,), float(np.clip(state.sigma / 3, *settings.sigma_range)))
+    start = state.changed(state.components, (everything,), float(np.clip(state.sigma / 3, *prior.sigma_range)))
     fitted = climb(problem, replace(prior, settings=settings), working, start, 30)
     (wide,) = fitted.components
     log_A = np.log(wide.A)
@@ -79,4 +79,4 @@ def with_rough_component(prior: Prior, state: State, noise_sd: float, rng: np.ra
         return state
     B = tuple(sorted(rng.permutation(active)[: prior.settings.D0].tolist()))
     rough = prior.component(B, [*rng.normal(2.0, 0.4, prior.scale_count(len(B))).tolist(), math.log(0.7 * noise_sd)])
-    return state.changed((), (rough,), max(0.7 * state.sigma, prior.settings.sigma_range[0]))
+    return state.changed((), (rough,), max(0.7 * state.sigma, prior.sigma_range[0]))

@@ -165,7 +165,7 @@ def update_scales(state: State, kit: Kit, rng: np.random.Generator) -> Proposal 
 
 
 def update_sigma(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
-    low, high = kit.prior.settings.sigma_range
+    low, high = kit.prior.sigma_range
     sigma = state.sigma * math.exp(rng.standard_normal() * 1.5 * 4 ** rng.random() / math.sqrt(kit.n))
     return Proposal((), (), 0.0, sigma) if low <= sigma <= high else None
 
@@ -244,7 +244,7 @@ def move_weights(prior: Prior) -> dict[Move, float]:
     weights: dict[Move, float] = {update_scales: 0.16}
     if prior.structure is None:
         weights |= {birth_or_death: 0.3, add_or_drop: 0.14, swap: 0.06, split_or_merge: 0.28, transfer: 0.06}
-    low, high = prior.settings.sigma_range
+    low, high = prior.sigma_range
     if low < high:
         weights[update_sigma] = 0.01
     if prior.has_slopes:

@@ -54,8 +54,8 @@ def start_chain(problem: Problem, rng: np.random.Generator, state: State | None 
         drawn = prior.draw(rng)
         components = tuple(prior.component(B, [0.0] * (prior.scale_count(len(B)) + 1)) for B in prior.structure or ())
         state = State(components, tuple(term for term in drawn.linear if term.kind != SLOPES), spread)
-    state = replace(state, sigma=float(np.clip(state.sigma, *prior.settings.sigma_range)))
-    shape = math.sqrt(math.prod(problem.likelihood.shape_range))
+    state = replace(state, sigma=float(np.clip(state.sigma, *prior.sigma_range)))
+    shape = float(np.clip(5, *problem.likelihood.shape_range))
     floor = float(np.mean(data.row_sigma(state.sigma)))
     return Chain(state, shape, dict(rng.bit_generator.state), noise_floor=floor, proposals=_wanted_proposals(state))
 
@@ -65,7 +65,7 @@ def warm_round(
     problem: Problem, chain: Chain, guide: Guide, now: Round, index: int, chains: int
 ) -> tuple[Chain, Guide]:
     guide = guide.copy()
-    walker = Walker(problem, chain, guide)
+    walker = Walker(problem, chain, guide, warming=True)
     _open_round(walker, now, index)
     states, scores, noise_sds, spent, tried = [], [], [], 0.0, 0
     for sweep in range(now.first_sweep, now.first_sweep + now.sweeps):

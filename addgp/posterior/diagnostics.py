@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
 
 from addgp.engines import SectionBasis
@@ -30,7 +31,7 @@ def warn_of_disagreement(table: pd.DataFrame, draws: int, warmup: int) -> None:
             "Predictions average over them, but probabilities and intervals are rough. Run longer, for example with "
             f"warmup={4 * max(warmup, 25)} and draws={4 * draws}.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
 
 
@@ -57,6 +58,11 @@ def notes(record: Record) -> list[str]:
         found.append("The linear term was left out, because the table has both too many rows and too many columns.")
     if settings.structure is None and any(len(draw.state.components) == settings.K0 for draw in record.draws):
         found.append(f"K reached its limit, K0 = {settings.K0}.")
+    low, high = problem.prior.sigma_range
+    if low < high and np.median(record.sigmas) > 0.9 * high:
+        found.append("σ sits at the upper end of sigma_range, so intervals are too narrow. Widen sigma_range.")
+    elif low < high and np.median(record.sigmas) < 1.1 * low:
+        found.append("σ sits at the lower end of sigma_range, as for a response without noise.")
     if failures := sum(chain.failures for chain in run.chains):
         found.append(f"{failures:,} proposals were refused because their covariance was too ill-conditioned.")
     return found

@@ -15,7 +15,7 @@ from addgp.inputs.columns import Column
 from addgp.inputs.confounders import Confounder
 from addgp.inputs.warp import Warp
 from addgp.kernels import Axis
-from addgp.likelihoods import Observations
+from addgp.likelihoods import Observations, Working
 from addgp.mcmc import Draw, Problem, Run
 from addgp.mcmc.chain import Chain
 from addgp.mcmc.guide import Guide
@@ -29,7 +29,7 @@ from addgp.state import Component, Linear, State
 # The names and fields of these classes are the file format. Changing one needs a new version and a migration.
 STORED = (
     *(Record, Settings, Response, Problem, Observations, Prior, Space, Design, Encoder, Column, Confounder, Warp),
-    *(Run, Round, Chain, Guide, Draw, State, Component, Linear),
+    *(Run, Round, Chain, Working, Guide, Draw, State, Component, Linear),
     *(Function, Part, Coefficients, TensorBasis, SectionBasis, Factor, Axis),
 )
 # Writing takes at most this share of the time.
