@@ -87,10 +87,16 @@ def test_chunks_do_not_change_predictions(fitted, monkeypatch):
     assert np.allclose(whole, posterior.predict(X[:30], return_std=True))
 
 
-def test_the_mean_of_many_rows_equals_that_of_a_few(fitted):
-    X, _, posterior = fitted
-    many = pd.DataFrame(np.random.default_rng(1).uniform(-0.01, 1.01, (30_000, 4)) * [1, 10, 1, 1], columns=X.columns)
-    assert posterior.predict(many)[::100] == pytest.approx(posterior.predict(many[::100]), abs=1e-7)
+def test_the_mean_of_many_rows_equals_that_of_a_few():
+    def table(n, seed):
+        X, y = data(n, seed=seed)
+        frame = pd.DataFrame(X[:, :3], columns=list("abc")).assign(kind=np.where(X[:, 3] < 0.5, "p", "q"))
+        return frame.assign(b=frame.b.mask(frame.index % 7 == 0)), y * (1 + (X[:, 3] < 0.5))
+
+    posterior = AddGP(structure=[("c",), ("b", "c"), ("a", "b", "kind")]).sample(*table(100, 0), **QUICK)
+    many = table(30_000, 1)[0]
+    many.loc[::500, "kind"] = "unseen"
+    assert posterior.predict(many)[::50] == pytest.approx(posterior.predict(many[::50]), abs=1e-7)
 
 
 def test_a_gap_at_prediction_averages_over_the_column(fitted):

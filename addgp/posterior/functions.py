@@ -12,7 +12,6 @@ from torch import Tensor
 
 from addgp.engines import Function, Part, SectionBasis, TensorBasis
 from addgp.inputs import Design
-from addgp.kernels import NUMERIC
 from addgp.posterior.interpolation import Interpolant, node_count
 from addgp.rows import Rows, subset
 from addgp.state import FIRST_GROUP, ColumnSet
@@ -65,9 +64,11 @@ def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor
         )
 
     axes = members[0].basis.axes
-    counts = [node_count(A) for A in np.max([shared.basis.component.A for shared in members], 0)]
-    pays = len(members) > 1 and len(axes) <= 2 and rows > max(5000, 4 * math.prod(counts))
-    return Interpolant(summed, counts) if pays and all(axis == NUMERIC for axis in axes) else summed
+    roughest = np.max([shared.basis.component.A for shared in members], 0)
+    counts = [node_count(A, axis) for A, axis in zip(roughest, axes, strict=True)]
+    # A cell of the table costs about a thirtieth of a feature, and its polynomials about one each.
+    cheaper = math.prod(counts) / 30 + sum(counts) < sum(len(shared.parts[0].mean) + 10 for shared in members)
+    return Interpolant(summed, counts, axes) if cheaper and rows > max(5000, 4 * math.prod(counts)) else summed
 
 
 class Functions:

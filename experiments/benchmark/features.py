@@ -19,7 +19,7 @@ from scipy import special
 
 import addgp
 
-SIZES = {"small": (300, 12), "large": (20_000, 40)}
+SIZES = {"small": (300, 12), "large": (5000, 40)}
 
 
 def mixed_table(n: int, p: int, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
