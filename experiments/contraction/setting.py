@@ -42,8 +42,6 @@ class Setting:
     def theory(self) -> dict[str, float]:
         lower, upper = minimax_bounds(self.n, self.p, self.alpha, self.d, self.lam, self.sigma)
         estimation = estimation_term(self.n, self.alpha, self.d, self.lam, self.sigma)
-        if len(self.d) == 1:
-            return {"minimax rate": upper, "estimation term": estimation}
         return {"minimax upper bound": upper, "estimation term": estimation, "minimax lower bound": lower}
 
     def point(self, panel: str, x: float, method: str, replicates: int, effort: int = 1, engine: str = "auto") -> Point:
