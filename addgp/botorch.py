@@ -1,13 +1,9 @@
-"""The posterior as a fully Bayesian BoTorch model. It needs the extra: pip install "addgp[botorch]"."""
+"""The posterior as a fully Bayesian BoTorch model."""
 
 from typing import Any
 
 import numpy as np
 import torch
-from botorch.acquisition.objective import PosteriorTransform
-from botorch.models.model import Model
-from botorch.posteriors import Posterior as TorchPosterior
-from botorch.posteriors.fully_bayesian import MCMC_DIM, GaussianMixturePosterior
 from gpytorch.distributions import MultivariateNormal
 from linear_operator import to_linear_operator
 from torch import Tensor
@@ -15,6 +11,14 @@ from torch import Tensor
 from addgp.posterior.exact_gp import DrawGP
 from addgp.prior import check_count
 from addgp.result import Posterior
+
+try:
+    from botorch.acquisition.objective import PosteriorTransform
+    from botorch.models.model import Model
+    from botorch.posteriors import Posterior as TorchPosterior
+    from botorch.posteriors.fully_bayesian import MCMC_DIM, GaussianMixturePosterior
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError('addgp.botorch needs BoTorch. In a clone of addgp: pip install ".[botorch]"') from error
 
 
 class AddGPModel(Model):

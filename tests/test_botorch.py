@@ -1,5 +1,8 @@
 """The BoTorch model against the posterior that it wraps."""
 
+import importlib
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,3 +91,10 @@ def test_a_table_with_categories_and_weights():
     assert_allclose(model.posterior(model.encode(table)).mixture_mean[:, 0], posterior.predict(table), atol=0.01)
     with pytest.raises(ValueError, match="batch × q × 2"):
         model.posterior(NEW)
+
+
+def test_a_missing_extra_names_its_install_line(monkeypatch):
+    monkeypatch.delitem(sys.modules, "addgp.botorch")
+    monkeypatch.setitem(sys.modules, "botorch.models.model", None)
+    with pytest.raises(ModuleNotFoundError, match=r"pip install .*\[botorch\]"):
+        importlib.import_module("addgp.botorch")

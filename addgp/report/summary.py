@@ -146,7 +146,7 @@ class Summary:
     def convergence(self) -> str:
         known = [d for d in self.facts["diagnostics"] if d["r_hat"] is not None and d["ess"] is not None]
         if self.facts["converged"] is None:
-            return "Convergence: there are too few draws for R-hat and ESS. Sample more with extend()."
+            return "Convergence: there are too few draws for R-hat and ESS. Sample more draws."
         figures = "; ".join(f"{d['name']}: R-hat {d['r_hat']:.2f}, ESS {d['ess']:,.0f}" for d in known)
         subject = "the chains" if self.facts["chains"] > 1 else "the halves of the chain"
         if not self.facts["converged"]:

@@ -24,7 +24,13 @@ def _measure(load: Callable[[int], Split], method: str, seed: int) -> dict[str, 
     if "jobs" not in method:
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     warnings.simplefilter("ignore")
-    run, split = METHODS[method](), load(seed)
+    try:
+        run = METHODS[method]()
+    except ModuleNotFoundError as error:
+        raise SystemExit(
+            f'{method} needs {error.name}. Install the peers: pip install ".[benchmark,botorch]"'
+        ) from error
+    split = load(seed)
     start = time.perf_counter()
     mean, details = run(split, seed)
     result = {"rmse": float(np.sqrt(np.mean((mean - split.target) ** 2))), "seconds": time.perf_counter() - start}
