@@ -128,7 +128,8 @@ def causes(full: bool) -> Experiment:
         for n, _ in sample_sizes(full, 3200)[::2]:
             variants = {"add-GP": (ADD_GP, 1, "auto"), "add-GP, chain 5 times as long": (ADD_GP, 5, "auto")}
             variants |= {"oracle GP": (ORACLE, 1, "auto")}
-            variants |= {"oracle GP, dense engine": (ORACLE, 1, "dense")} if n <= 800 else {}
+            # A sweep is a fixed amount of work, so a dense one holds fewer proposals and the chain needs more of them.
+            variants |= {"oracle GP, dense engine": (ORACLE, 4, "dense")} if n <= 800 else {}
             for series, (method, effort, engine) in variants.items():
                 point = setting.at(n).point(panel, n, method, 4 if full else 2, effort, engine)
                 points.append(replace(point, series=series))
