@@ -46,13 +46,13 @@ def dart_method(sweeps: int = 1000) -> Method:
     return run
 
 
-def stochtree_method(sweeps: int = 100) -> Method:
+def stochtree_method() -> Method:
     from stochtree import BARTModel
 
     def run(split: Split, seed: int) -> Answer:
         X, y, test_X, _ = as_numbers(split)
         model = BARTModel()
-        model.sample(X, y, X_test=test_X, num_mcmc=sweeps, general_params={"random_seed": seed, "num_threads": 1})
+        model.sample(X, y, X_test=test_X, general_params={"random_seed": seed, "num_threads": 1})
         return Answer(model.y_hat_test.mean(1), lambda: {"ess_f": median_ess(model.y_hat_test[:, None])})
 
     return run

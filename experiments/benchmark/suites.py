@@ -19,8 +19,7 @@ class Case(NamedTuple):
 
 def suites(data: Path) -> dict[str, list[Case]]:
     ours = ["addgp", "DART"]
-    race = [*ours, "addgp 1×(10+5)", "addgp 1×(20+25)", "addgp 2×(30+60)", "DART 250", "DART 3000"]
-    race += ["stochtree", "stochtree 1000"]
+    race = [*ours, "addgp 1×(10+5)", "addgp 1×(20+25)", "addgp 2×(30+60)", "DART 250", "stochtree"]
     table_peers = ["DART", "CatBoost", "ridge", "lasso", "ARD GP", "EBM"]
     classifiers = ["adaptive bernoulli", "CatBoost classifier", "EBM classifier", "logistic"]
     return {
