@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from scipy import special
 
 from experiments.benchmark.methods import METHODS
@@ -39,4 +40,6 @@ def _measure(load: Callable[[int], Split], method: str, seed: int) -> dict[str, 
         result["log_density"] = float(
             np.mean(special.xlogy(split.target, mean) + special.xlogy(1 - split.target, 1 - mean))
         )
+    if "jobs" in method:  # idle workers would keep this process alive for minutes
+        get_reusable_executor().shutdown()
     return result | details()
