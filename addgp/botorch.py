@@ -8,8 +8,8 @@ from gpytorch.distributions import MultivariateNormal
 from linear_operator import to_linear_operator
 from torch import Tensor
 
+from addgp.arguments import check_count
 from addgp.posterior.exact_gp import DrawGP
-from addgp.prior import check_count
 from addgp.result import Posterior
 
 try:

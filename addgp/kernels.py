@@ -1,11 +1,10 @@
-"""The covariance of a component: the formula, its GPyTorch kernel and its spectrum."""
+"""The covariance of a component: the formula and its spectrum."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import gpytorch
 import numpy as np
 import torch
 from torch import Tensor
@@ -75,23 +74,6 @@ def _coordinates(rows: Tensor, scales: Tensor, axes: Sequence[Axis]) -> Tensor:
                 values = values.nan_to_num(axis.gap)
             coordinates.append((values - 0.5) * scales[k])
     return torch.cat(coordinates, -1)
-
-
-class ComponentKernel(gpytorch.kernels.Kernel):
-    """k(x, x') = L² exp(−Σ_{j∈B} A_j² (x_j − x'_j)²), on rows of the unit cube."""
-
-    def __init__(self, component: Component, axes: Sequence[Axis] | None = None) -> None:
-        super().__init__(active_dims=component.B)
-        self.axes = tuple(axes or [NUMERIC] * len(component.B))
-        self.log_A = torch.nn.Parameter(torch.tensor(component.A, dtype=torch.float64).log())
-        self.log_L = torch.nn.Parameter(torch.tensor(math.log(component.L), dtype=torch.float64))
-
-    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
-        if diag:
-            correlation = covariance(x1.unsqueeze(-2), x2.unsqueeze(-2), self.log_A.exp(), 1.0, self.axes)[..., 0, 0]
-        else:
-            correlation = covariance(x1, x2, self.log_A.exp(), 1.0, self.axes)
-        return correlation * (2 * self.log_L).exp()
 
 
 @dataclass(frozen=True)

@@ -221,8 +221,9 @@ def polya_gamma(count: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -
     return head + rng.gamma(count * tail_mean**2 / tail_variance, tail_variance / tail_mean)
 
 
+GAUSSIAN = Likelihood()
 LIKELIHOODS: dict[str, Likelihood] = {
-    "gaussian": Likelihood(),
+    "gaussian": GAUSSIAN,
     "student": Student(),
     "bernoulli": Bernoulli(),
     "negative_binomial": NegativeBinomial(),

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from joblib import effective_n_jobs
 
+from addgp.arguments import check_count
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.inputs import Response, check_offset, check_weights
 from addgp.kernels import Waves
@@ -16,7 +17,6 @@ from addgp.mcmc import Problem, Run, advance
 from addgp.posterior.diagnostics import warn_of_disagreement
 from addgp.posterior.record import Record
 from addgp.posterior.storage import Checkpoint
-from addgp.prior import check_count
 from addgp.result import Posterior
 from addgp.rows import Rows
 from addgp.settings import Settings

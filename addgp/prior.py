@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from scipy import special
 
+from addgp.arguments import check_count
 from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, SLOPES, ColumnSet, Component, Linear, State, Term
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -48,11 +49,6 @@ class PriorSettings:
             value = getattr(self, name)
             if value is not None and not (_is_pair(value) and value[1] > 0):
                 raise ValueError(f"{name} must be None or (mean, sd) with sd > 0; got {value!r}.")
-
-
-def check_count(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
 
 
 def _is_finite(value: object) -> bool:

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from addgp.arguments import positive, whole
+
 Rate = Any  # A float, or an array where an argument is one.
 
 
@@ -160,24 +162,6 @@ def components(alpha: ArrayLike, d: ArrayLike, lam: ArrayLike) -> tuple[NDArray,
         )
     alpha, d, lam = np.broadcast_arrays(*map(np.atleast_1d, parts))
     return alpha, d, lam
-
-
-def positive(name: str, value: ArrayLike) -> NDArray:
-    """`value` as floats, all positive and finite, or an error that names the argument."""
-    numbers = np.asarray(value)
-    if numbers.dtype.kind == "O" and all(isinstance(item, int) for item in numbers.flat):
-        numbers = numbers.astype(float)  # p = exp(n^β) soon outgrows a 64-bit integer.
-    if numbers.dtype.kind not in "iuf" or not np.all(np.isfinite(numbers) & (numbers > 0)):
-        raise ValueError(f"{name} must be positive and finite, not {value!r}.")
-    return numbers.astype(float)
-
-
-def whole(name: str, value: ArrayLike) -> NDArray:
-    """`value` as floats, all positive whole numbers, or an error that names the argument."""
-    numbers = positive(name, value)
-    if np.any(numbers % 1):
-        raise ValueError(f"{name} must be a whole number, not {value!r}.")
-    return numbers
 
 
 def _sample_size(n: ArrayLike) -> NDArray:

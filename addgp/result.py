@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from addgp.arguments import check_count
 from addgp.inputs.tables import Label
 from addgp.interpret.findings import Findings
 from addgp.mcmc import advance
 from addgp.posterior import storage
-from addgp.posterior.exact_gp import DrawGP
-from addgp.prior import check_count
 from addgp.report.summary import Summary
 
-# Matplotlib is imported by the first plot, so that fitting does not wait for it.
+# Matplotlib and GPyTorch are imported on first use, so that fitting does not wait for them.
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from addgp.posterior.exact_gp import DrawGP
 
 
 class Posterior(Findings):
@@ -100,8 +101,10 @@ class Posterior(Findings):
         problem = replace(record.problem, device=device)
         return Posterior(replace(record, run=advance(problem, longer, n_jobs, progress, self.response.scale)))
 
-    def to_gpytorch(self, draw: int = 0) -> DrawGP:
+    def to_gpytorch(self, draw: int = 0) -> "DrawGP":
         """Row `draw` of `draws` as a GPyTorch `ExactGP`, in the user's units."""
+        from addgp.posterior.exact_gp import DrawGP
+
         count = len(self.record.draws)
         if not (isinstance(draw, Integral) and -count <= draw < count):
             raise ValueError(f"draw must be a row number of `draws`, from 0 to {count - 1}; got {draw!r}.")

@@ -61,6 +61,11 @@ class Space:
         return {MEAN: 1, CONFOUNDERS: len(self.encoder.always_names), SLOPES: int(self.slope_starts[-1])}[kind]
 
 
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `count`."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
+
+
 def subset(design: Design, rows: np.ndarray | slice) -> Design:
     return Design(np.asfortranarray(design.unit[rows]), design.always[rows], design.groups[rows])
 

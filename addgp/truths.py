@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.integrate import quad
 from scipy.special import comb
 
+from addgp.arguments import positive, whole
 from addgp.compound.bases import BASES, expand
-from addgp.rates import components, positive, whole
+from addgp.rates import components
 
 Shape = Callable[[NDArray], NDArray]
 

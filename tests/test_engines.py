@@ -12,8 +12,8 @@ from scipy import stats
 
 from addgp import AddGP
 from addgp.engines import Conditional, Engine, Plan, SectionBasis
-from addgp.kernels import ComponentKernel
 from addgp.likelihoods import Working
+from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
 from addgp.state import MEAN, SLOPES, Component, Linear, State
 

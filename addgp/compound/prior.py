@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
 
-from addgp.rates import whole
+from addgp.arguments import whole
 
 Variables = tuple[int, ...]
 """A sorted set of variables."""

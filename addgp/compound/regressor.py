@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from addgp.arguments import positive, whole
 from addgp.compound.aggregation import atom_table, tally
 from addgp.compound.bases import basis_named
 from addgp.compound.chain import sample_models
@@ -14,7 +15,6 @@ from addgp.compound.prior import AtomwisePrior, Prior
 from addgp.compound.regression import RegressionProblem
 from addgp.compound.search import climb
 from addgp.inputs import Encoder, Response
-from addgp.rates import positive, whole
 from addgp.table_estimator import TableEstimator
 
 _BLOCK_ENTRIES = 2**22

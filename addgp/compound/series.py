@@ -7,9 +7,9 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from addgp.arguments import positive, whole
 from addgp.compound.bases import basis_named
 from addgp.compound.prior import Variables, subsets
-from addgp.rates import positive, whole
 
 _MOST_COEFFICIENTS, _TOP_LEVEL = 2**18, 2**12
 

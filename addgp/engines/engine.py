@@ -8,7 +8,6 @@ engine the case of a diagonal D, and a state may mix both.
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,7 +17,7 @@ from addgp.engines.plan import Plan
 from addgp.likelihoods import Working
 from addgp.memory import empty, stack_rows
 from addgp.prior import LOG_ROOT_TWO_PI
-from addgp.rows import Rows
+from addgp.rows import Rows, evenly_spaced
 from addgp.state import Linear, State, Term
 
 # Nominal costs in seconds. They size sweeps without a clock, so that a seed fixes the draws.
@@ -72,7 +71,7 @@ class Engine:
         self.failures = 0
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._linear_grams: dict[int, Tensor] = {}
-        self._inducing_rows = np.linspace(0, self.n - 1, plan.cap).astype(int) if not plan.dense else None
+        self._inducing_rows = None if plan.dense else evenly_spaced(self.n, plan.cap)
         blocks, features, dense = self._represent(state.terms)
         self._observe(working, state, blocks, features, dense)
 

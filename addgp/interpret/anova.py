@@ -13,7 +13,7 @@ from addgp.engines import Function, Part, SectionBasis
 from addgp.interpret.marginals import Marginals, Rule
 from addgp.interpret.products import Averaged, drawn_products
 from addgp.posterior.record import Record
-from addgp.rows import Space
+from addgp.rows import Space, evenly_spaced
 from addgp.state import SLOPES, ColumnSet
 
 FEWEST_DRAWS, MOST_DRAWS = 60, 600
@@ -104,11 +104,6 @@ def centred_positions(space: Space, j: int, rule: Rule) -> np.ndarray:
     positions = space.encoder.unwarped_column(j, rule.nodes)
     weights = np.where(np.isnan(positions), 0.0, rule.weights)
     return np.nan_to_num(positions - np.nansum(weights * positions) / weights.sum())
-
-
-def evenly_spaced(count: int, most: int) -> np.ndarray:
-    """At most `most` of the numbers below `count`."""
-    return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
 def affordable_draws(record: Record) -> int:

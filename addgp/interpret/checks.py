@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 from scipy import special
 
-from addgp.interpret.anova import evenly_spaced
+from addgp.arguments import check_count
 from addgp.interpret.inference_data import inference_data
-from addgp.likelihoods import LIKELIHOODS, Likelihood, Student
+from addgp.likelihoods import GAUSSIAN, Likelihood, Student
 from addgp.posterior.tables import Sampled
-from addgp.prior import check_count
+from addgp.rows import evenly_spaced
 
 LOO_DRAWS, LOO_CELLS = (200, 1000), 150_000  # by default draws × rows is about LOO_CELLS, within these limits
 FEWEST_LOO_DRAWS = 25  # a Pareto tail cannot be fitted to fewer
 LARGEST_PARETO_K = 0.7
 STRATA = 6
-GAUSSIAN = LIKELIHOODS["gaussian"]
 HERMITE_NODES, HERMITE_WEIGHTS = special.roots_hermitenorm(20)
 SCALE_STEPS = np.linspace(0, 1, 48)[:, None]
 
@@ -169,6 +167,8 @@ def _smoothed_weights(log_densities: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
     A state that repeats ties its weights. Where ties leave no tail to fit, the weights stay as they are and k is NaN.
     """
+    from arviz_stats.base import array_stats  # slow to import, and prediction does not need it
+
     smoothed, pareto_k = np.full(log_densities.T.shape, np.nan), np.full(log_densities.shape[1], np.nan)
     untied = np.ptp(np.sort(log_densities, 0)[: FEWEST_LOO_DRAWS // 5], axis=0) > 1e-9
     if untied.any():

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from addgp.arguments import check_fraction
 from addgp.inputs import Design
 from addgp.inputs.tables import as_frame, labels_of
-from addgp.interpret.estimates import check_fraction, label_index, positions, signed_estimate
+from addgp.interpret.estimates import label_index, positions, signed_estimate
 from addgp.interpret.marginals import check_levels
 from addgp.interpret.scenarios import etas, quantiles_of, stacked, typical_row, varied
 from addgp.interpret.structure import Structure

@@ -1,15 +1,14 @@
 """Draws of a quantity as a mean with an interval, and the checks that questions to the posterior share."""
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from addgp.arguments import check_level
 from addgp.inputs import Encoder
 from addgp.inputs.tables import Label, plain
-from addgp.posterior.prediction import check_level
 from addgp.state import ColumnSet
 
 RATIO_NAMES = {"bernoulli": "odds_ratio", "negative_binomial": "rate_ratio"}
@@ -29,11 +28,6 @@ def signed_estimate(draws: np.ndarray, links: np.ndarray, level: float, likeliho
     if likelihood in RATIO_NAMES:
         columns |= {key: np.exp(v) for key, v in estimate(links, level, RATIO_NAMES[likelihood], "ratio_").items()}
     return columns
-
-
-def check_fraction(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= float(value) <= 1):
-        raise ValueError(f"{name} must be a number from 0 to 1, as in 0.25; got {value!r}.")
 
 
 def positions(encoder: Encoder, columns: Any) -> ColumnSet:

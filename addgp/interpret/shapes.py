@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from addgp.arguments import check_count, check_fraction
 from addgp.inputs import Design
 from addgp.inputs.tables import Label, as_frame
-from addgp.interpret.anova import drawn_slopes, evenly_spaced, rules_for, slope_deviations
-from addgp.interpret.estimates import check_fraction, estimate, label_index, positions
+from addgp.interpret.anova import drawn_slopes, rules_for, slope_deviations
+from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.marginals import check_levels, warped
 from addgp.interpret.products import Averaged, basis_products, drawn_products
 from addgp.interpret.scenarios import quantiles_of
 from addgp.interpret.structure import Structure
-from addgp.prior import check_count
-from addgp.rows import Rows
+from addgp.rows import Rows, evenly_spaced
 from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, ColumnSet
 
 CURVE_DRAWS = 300

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from addgp.arguments import check_count, check_fraction
 from addgp.inputs.tables import Label
-from addgp.interpret.anova import Anova, affordable_draws, centred_positions, decompose, evenly_spaced
-from addgp.interpret.estimates import check_fraction, estimate, label_index, positions
+from addgp.interpret.anova import Anova, affordable_draws, centred_positions, decompose
+from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.marginals import Marginals
 from addgp.interpret.scenarios import etas
 from addgp.posterior.tables import Sampled
-from addgp.prior import Prior, check_count
-from addgp.rows import subset
+from addgp.prior import Prior
+from addgp.rows import evenly_spaced, subset
 from addgp.state import ColumnSet
 
 MIN_SHARE = 0.01

@@ -12,7 +12,7 @@ from addgp.inputs import Design
 from addgp.likelihoods import LIKELIHOODS, Likelihood, Observations, Working
 from addgp.mcmc.proposals import Lookalikes
 from addgp.prior import Prior
-from addgp.rows import Rows, Space, subset
+from addgp.rows import Rows, Space, evenly_spaced, subset
 from addgp.screening import Screen
 from addgp.state import State
 
@@ -54,7 +54,7 @@ class Problem:
     @property
     def probe_rows(self) -> np.ndarray:
         """The training rows at which the convergence of f is followed."""
-        return np.linspace(0, self.n - 1, min(self.n, PROBE_ROWS)).astype(int)
+        return evenly_spaced(self.n, PROBE_ROWS)
 
     @cached_property
     def screen(self) -> Screen:

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from addgp.interpret.anova import evenly_spaced
 from addgp.interpret.findings import Findings, number, printable
+from addgp.rows import evenly_spaced
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")

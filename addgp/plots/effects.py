@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from addgp.arguments import check_level
 from addgp.inputs.tables import Label
 from addgp.interpret.estimates import estimate, positions
 from addgp.interpret.findings import Findings, percent
 from addgp.interpret.shapes import CURVE_POINTS, SURFACE_POINTS, Grid
 from addgp.plots import canvas
 from addgp.plots.canvas import Scale
-from addgp.posterior.prediction import check_level
 from addgp.state import ColumnSet
 
 MOST_PANELS = 9

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from addgp.arguments import check_level
 from addgp.inputs import Design
 from addgp.inputs.tables import Label
 from addgp.interpret.estimates import estimate, positions
@@ -15,7 +16,7 @@ from addgp.interpret.shapes import SURFACE_POINTS, Grid
 from addgp.plots import canvas
 from addgp.plots.canvas import Scale
 from addgp.posterior.mixture import Mixture, mirrored
-from addgp.posterior.prediction import SLOW_CDF_DRAWS, check_level
+from addgp.posterior.prediction import SLOW_CDF_DRAWS
 from addgp.rows import subset
 
 LINE_POINTS = 120

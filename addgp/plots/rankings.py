@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from addgp.arguments import check_count
 from addgp.interpret.findings import Findings
 from addgp.interpret.structure import MIN_SHARE
 from addgp.plots import canvas
 from addgp.plots.canvas import Page
-from addgp.prior import check_count
 
 
 def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | Page | None = None) -> Axes:

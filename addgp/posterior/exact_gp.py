@@ -1,6 +1,7 @@
 """One draw as a GPyTorch model, in the user's units."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import gpytorch
@@ -9,9 +10,26 @@ import torch
 from torch import Tensor
 
 from addgp.inputs import Design
-from addgp.kernels import ComponentKernel
+from addgp.kernels import NUMERIC, Axis, covariance
 from addgp.posterior.record import Record
 from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, SLOPES, Component, Linear
+
+
+class ComponentKernel(gpytorch.kernels.Kernel):
+    """k(x, x') = L² exp(−Σ_{j∈B} A_j² (x_j − x'_j)²), on rows of the unit cube."""
+
+    def __init__(self, component: Component, axes: Sequence[Axis] | None = None) -> None:
+        super().__init__(active_dims=component.B)
+        self.axes = tuple(axes or [NUMERIC] * len(component.B))
+        self.log_A = torch.nn.Parameter(torch.tensor(component.A, dtype=torch.float64).log())
+        self.log_L = torch.nn.Parameter(torch.tensor(math.log(component.L), dtype=torch.float64))
+
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
+        if diag:
+            correlation = covariance(x1.unsqueeze(-2), x2.unsqueeze(-2), self.log_A.exp(), 1.0, self.axes)[..., 0, 0]
+        else:
+            correlation = covariance(x1, x2, self.log_A.exp(), 1.0, self.axes)
+        return correlation * (2 * self.log_L).exp()
 
 
 class TableKernel(gpytorch.kernels.Kernel):

@@ -8,9 +8,8 @@ import torch
 from scipy import special
 from scipy.optimize import elementwise
 
-from addgp.likelihoods import LIKELIHOODS, Likelihood
-
-GAUSSIAN = LIKELIHOODS["gaussian"]
+from addgp.likelihoods import GAUSSIAN, Likelihood
+from addgp.rows import evenly_spaced
 
 
 def mirrored(means: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -38,7 +37,7 @@ class Mixture:
         most: int,
     ) -> "Mixture":
         """From at most `most` draws of η, moved to have the mean and variance that all the draws give."""
-        kept = np.linspace(0, len(means) - 1, min(most, len(means))).astype(int)
+        kept = evenly_spaced(len(means), most)
         conditional_variance = np.square(draws - means).mean(0)
         variance = means.var(0) + conditional_variance
         deviations = mirrored(means[kept], draws[kept])

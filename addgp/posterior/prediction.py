@@ -1,26 +1,20 @@
 """Predictions in the user's units."""
 
 from collections.abc import Callable, Iterator
-from numbers import Real
 from typing import Any, Literal, overload
 
 import numpy as np
 
+from addgp.arguments import check_count, check_level
 from addgp.inputs import Design, Encoder, Response, check_offset, check_weights
-from addgp.likelihoods import Likelihood
+from addgp.likelihoods import GAUSSIAN, Likelihood
 from addgp.posterior.functions import Functions
-from addgp.posterior.mixture import GAUSSIAN, Mixture, mirrored
+from addgp.posterior.mixture import Mixture, mirrored
 from addgp.posterior.record import Record
-from addgp.prior import check_count
 from addgp.settings import Settings
 
 INTERVAL_DRAWS = 200
 SLOW_CDF_DRAWS = 64
-
-
-def check_level(level: float) -> None:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(f"level must lie strictly between 0 and 1, as in 0.95; got {level!r}.")
 
 
 class Predictor:

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.interpret.anova import evenly_spaced
 from addgp.interpret.estimates import estimate
 from addgp.interpret.findings import Findings
 from addgp.interpret.structure import MIN_SHARE, VARIANCE_ROWS
 from addgp.posterior.diagnostics import LARGEST_R_HAT, notes
-from addgp.rows import Rows, subset
+from addgp.rows import Rows, evenly_spaced, subset
 from addgp.state import SLOPES
 
 LEVEL, FDR = 0.95, 0.1

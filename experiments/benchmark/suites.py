@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 from experiments.benchmark.problems import Split, published_split, synthetic, table, with_outliers
 
-REGRESSION_TABLES = "concrete energy autompg ozone hitters eyedata tecator cookie wine_red kin8nm".split()  # noqa: SIM905
+NARROW_TABLES = ["concrete", "energy", "autompg", "ozone", "hitters", "wine_red", "kin8nm"]
+WIDE_TABLES = ["eyedata", "tecator", "cookie"]
+TRIAL_TABLES = ["chem_yield", "permeability", "cpus", "servo", "nir_glucose", "colon", "building"]
+HELD_OUT_TABLES = ["biomass", "car_prices", "airquality", "pac", "ash", "yeast", "mice"]
 
 
 class Case(NamedTuple):
@@ -20,7 +23,7 @@ class Case(NamedTuple):
 def suites(data: Path) -> dict[str, list[Case]]:
     ours = ["addgp", "DART"]
     race = [*ours, "addgp 1×(10+5)", "addgp 1×(20+25)", "addgp 2×(30+60)", "DART 250", "stochtree"]
-    table_peers = ["DART", "CatBoost", "ridge", "lasso", "ARD GP", "EBM"]
+    on_tables = ["adaptive", "CatBoost", "ridge", "lasso", "ARD GP"]
     classifiers = ["adaptive bernoulli", "CatBoost classifier", "EBM classifier", "logistic"]
     return {
         "synthetic": [
@@ -40,8 +43,10 @@ def suites(data: Path) -> dict[str, list[Case]]:
             _synthetic("friedman", 1_000_000, 20, ["addgp"], 1),
         ],
         "tables": [
-            Case(name, partial(table, data, name), ["adaptive", "addgp", *table_peers]) for name in REGRESSION_TABLES
+            *(Case(name, partial(table, data, name), [*on_tables, "DART", "EBM"]) for name in NARROW_TABLES),
+            *(Case(name, partial(table, data, name), [*on_tables, "DART"]) for name in WIDE_TABLES),
         ],
+        "more": [Case(name, partial(table, data, name), on_tables) for name in TRIAL_TABLES + HELD_OUT_TABLES],
         "splits": [
             Case(f"{name}, published", partial(published_split, data, name), ["adaptive"], 20)
             for name in ("concrete", "energy", "wine_red")
