@@ -9,6 +9,7 @@ from linear_operator import to_linear_operator
 from torch import Tensor
 
 from addgp.arguments import check_count
+from addgp.inputs.transform import normal_mean
 from addgp.posterior.exact_gp import DrawGP
 from addgp.result import Posterior
 
@@ -43,6 +44,7 @@ class AddGPModel(Model):
         self.members = [_Conditioned(gp) for gp in gps]
         self.has_noise = posterior.likelihood.has_sigma
         self.noise = torch.tensor(posterior.response.scale * posterior.record.sigmas[chosen]).square()
+        self.response, self._sigma = posterior.response, posterior.record.typical_sigma
         self._encode, self._width = gps[0].encode, gps[0].train_inputs[0].shape[-1]
 
     @property
@@ -73,18 +75,29 @@ class AddGPModel(Model):
         mean, covariance = torch.stack(means, MCMC_DIM + 1), torch.stack(covariances, MCMC_DIM)
         # Draws without components do not depend on X, and an optimiser still needs a gradient.
         mean = mean + 0 * X[..., 0].nan_to_num().to(mean).unsqueeze(MCMC_DIM + 1)
+        noise = self.noise[:, None].expand_as(mean)
+        if self.response.transform is not None:
+            mean, slopes = self._untransformed(mean, covariance.diagonal(dim1=-2, dim2=-1))
+            covariance, noise = covariance * slopes[..., None] * slopes[..., None, :], noise * slopes**2
         if isinstance(observation_noise, Tensor):
             variances = observation_noise.to(self.noise).expand(*X.shape[:-1], 1)[..., 0]
             covariance = covariance + torch.diag_embed(variances).unsqueeze(MCMC_DIM)
         elif observation_noise:
             if not self.has_noise:
                 raise ValueError("Labels and counts have no noise on the link scale. Leave observation_noise out.")
-            covariance = covariance + self.noise[:, None, None] * torch.eye(X.shape[-2])
+            covariance = covariance + torch.diag_embed(noise)
         # As an operator the covariance is factored only when sampled, and may be singular at repeated points.
         mixture = GaussianMixturePosterior(
             MultivariateNormal(mean.to(X.device), to_linear_operator(covariance.to(X.device)))
         )
         return mixture if posterior_transform is None else posterior_transform(posterior=mixture, X=X)
+
+    def _untransformed(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean of y, and the slope of the line nearest to the inverse transform, which keeps the law Gaussian."""
+        response = self.response
+        assert response.transform is not None
+        eta, sd = (mean - response.centre) / response.scale, (variance / response.scale**2 + self._sigma**2).sqrt()
+        return normal_mean(response.decode, eta, sd), normal_mean(response.transform.undo_slope, eta, sd)
 
 
 class _Conditioned:

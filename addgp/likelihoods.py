@@ -45,22 +45,6 @@ class Observations:
         return sigma if self.weights is None else sigma / np.sqrt(self.weights)
 
 
-def slice_draw(
-    log_density: Callable[[float], float], value: float, limits: tuple[float, float], rng: np.random.Generator
-) -> float:
-    """One slice-sampling update of a positive parameter whose logarithm is uniform on `limits`."""
-    if limits[0] == limits[1]:
-        return limits[0]
-    level = log_density(value) - rng.standard_exponential()
-    low, here, high = math.log(limits[0]), math.log(value), math.log(limits[1])
-    while high - low > 1e-12:
-        trial = rng.uniform(low, high)
-        if log_density(math.exp(trial)) > level:
-            return math.exp(trial)
-        low, high = (trial, high) if trial < here else (low, trial)
-    return value
-
-
 class Likelihood:
     """The Gaussian likelihood, and the interface that the others override."""
 
@@ -87,13 +71,13 @@ class Likelihood:
         """The constant that centres η."""
         return float(np.mean(data.y - data.offset))
 
-    def update_noise(
-        self, data: Observations, f: np.ndarray, noise: Noise, limits: tuple[float, float], rng: np.random.Generator
-    ) -> Noise:
-        """Redraw σ (within `limits`) and the shape given f, with the latent precisions integrated out."""
+    def sigma_likelihood(self, data: Observations, f: np.ndarray, shape: float) -> Callable[[float], float]:
+        """The log likelihood of σ given f, with the latent precisions integrated out, up to a constant."""
         squares = float(np.square((data.y - data.offset - f) / data.row_sigma(1.0)).sum())
-        sigma = slice_draw(lambda s: -len(f) * math.log(s) - squares / (2 * s * s), noise.sigma, limits, rng)
-        return Noise(sigma, noise.shape)
+        return lambda sigma: -len(f) * math.log(sigma) - squares / (2 * sigma**2)
+
+    def total(self, data: Observations, f: np.ndarray, sigma: float, shape: float) -> float:
+        return float(self.log_density(data.y, f + data.offset, data.row_sigma(sigma), shape).sum())
 
     def augment(self, data: Observations, f: np.ndarray, noise: Noise, rng: np.random.Generator) -> Working:
         """Draw the latent precisions given f."""
@@ -109,16 +93,8 @@ class Augmented(Likelihood):
 
     has_latents = True
 
-    def update_noise(
-        self, data: Observations, f: np.ndarray, noise: Noise, limits: tuple[float, float], rng: np.random.Generator
-    ) -> Noise:
-        eta = f + data.offset
-
-        def total(sigma: float, shape: float) -> float:
-            return float(self.log_density(data.y, eta, data.row_sigma(sigma), shape).sum())
-
-        sigma = slice_draw(lambda s: total(s, noise.shape), noise.sigma, limits, rng)
-        return Noise(sigma, slice_draw(lambda s: total(sigma, s), noise.shape, self.shape_range, rng))
+    def sigma_likelihood(self, data: Observations, f: np.ndarray, shape: float) -> Callable[[float], float]:
+        return lambda sigma: self.total(data, f, sigma, shape)
 
 
 class Student(Augmented):

@@ -11,9 +11,11 @@ from joblib import effective_n_jobs
 from addgp.arguments import check_count
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.inputs import Response, check_offset, check_weights
+from addgp.inputs.transform import Transform
 from addgp.kernels import Waves
 from addgp.likelihoods import LIKELIHOODS, Observations
 from addgp.mcmc import Problem, Run, advance
+from addgp.mcmc.pilot import learn_transform
 from addgp.posterior.diagnostics import warn_of_disagreement
 from addgp.posterior.record import Record
 from addgp.posterior.storage import Checkpoint
@@ -28,9 +30,14 @@ ADAPTIVE: dict[str, Any] = {
     "size_ratio": 0.6,
     "log_a": (0.2, 1.0),
     "log_l": (-0.7, 1.2),
+    "sigma_power": 3.0,
     "warp": True,
+    "transform": True,
     "linear": True,
+    "curves": True,
 }
+# Giving one of these keywords turns off the parts of the preset that would override or reinterpret it.
+REPLACED = {"a1": ["log_a"], "a2": ["log_a"], "l_scale": ["log_l"], "sigma_range": ["sigma_power", "transform"]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,17 +70,19 @@ class AddGP(Settings):
         warp: Map each column to the mean of its range position and its rank position. Tables in which most
             columns have a near copy, such as spectra, are left unwarped.
         linear: With prior probability one half, add a linear term over all predictors.
+        curves: With prior probability one half, add a term that gives every predictor a small, rough main effect.
+            It applies from 10 to 2,000 predictors, and up to 25 above 2,500 rows.
+        sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
+            noise by rough components.
+        transform: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies to
+            a standardised Gaussian response without weights, an offset or confounders.
     """
 
     @classmethod
     def adaptive(cls, **overrides: Any) -> "AddGP":
         """The preset for real tables. It takes the keywords of `AddGP` as overrides."""
-        preset = dict(ADAPTIVE)
-        if overrides.keys() & {"a1", "a2"}:
-            del preset["log_a"]
-        if "l_scale" in overrides:
-            del preset["log_l"]
-        return cls(**(preset | overrides))
+        off = {name for given, names in REPLACED.items() if overrides.get(given) is not None for name in names}
+        return cls(**({name: value for name, value in ADAPTIVE.items() if name not in off} | overrides))
 
     def sample(
         self,
@@ -127,10 +136,13 @@ class AddGP(Settings):
         levels = sum(space.linear_size(FIRST_GROUP + g) for g in range(prior.group_count))
         check_memory(engine, problem.n, prior.p, levels + design.always.shape[1], workers)
 
-        number = _seed_number(seed)
+        number, states = _seed_number(seed), None if start is None else _last_states(start, problem)
+        # Offsets, weights and confounders' coefficients are stated in the units of y, which a transform would change.
+        plain = offset is None and weights is None and not prior.has_confounders
+        if self.transform and self.standardize and self.likelihood == "gaussian" and plain:
+            response, problem = _transformed(response, problem, start)
         call = (response, lengths, seed is None or number, start and start.record.run.seed)
         saver = None if checkpoint is None else Checkpoint(checkpoint, problem, call)
-        states = None if start is None else _last_states(start, problem)
         run = (saver and saver.resume()) or Run.begin(problem, seed=number, states=states, **lengths)
         run = advance(problem, run, n_jobs, progress, response.scale, saver.write if saver else None)
         # A copy of the problem leaves its caches, such as the screen, behind.
@@ -184,11 +196,20 @@ def _seed_number(seed: Any) -> int:
         raise ValueError(f"seed must be None, a whole number from 0 or a NumPy generator; got {seed!r}.") from error
 
 
+def _transformed(response: Response, problem: Problem, start: Posterior | None) -> tuple[Response, Problem]:
+    """A warm start keeps the choice of the fit that it continues."""
+    y = problem.data.y
+    transform = learn_transform(problem) if start is None else start.response.transform and Transform.fit(y)
+    if transform is None:
+        return response, problem
+    return replace(response, transform=transform), replace(problem, data=replace(problem.data, y=transform.apply(y)))
+
+
 def _last_states(start: Posterior, problem: Problem) -> list[State]:
     before, prior = start.record.problem, problem.prior
     if before.space.encoder.columns != problem.space.encoder.columns or before.prior.settings != prior.settings:
         raise ValueError("start must be a posterior of the same settings on the same columns. Leave it out to refit.")
     states = [chain.state for chain in start.record.run.chains]
-    same_terms = all(getattr(before.prior, name) == getattr(prior, name) for name in ("has_confounders", "has_slopes"))
+    same_terms = before.prior.has_confounders == prior.has_confounders and before.prior.broad_kinds == prior.broad_kinds
     # New rows can make a constant column usable, which renumbers the predictors.
     return states if same_terms and before.space.encoder.labels == problem.space.encoder.labels else []

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import special
 
 from addgp.arguments import check_count
-from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, SLOPES, ColumnSet, Component, Linear, State, Term
+from addgp.state import BROAD, CONFOUNDERS, CURVES, FIRST_GROUP, MEAN, SLOPES, ColumnSet, Component, Linear, State, Term
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 CONFOUNDER_SCALE = 25.0
-SLOPES_RANGE = (0.01, 300.0)
+BROAD_RANGES = {SLOPES: (0.01, 300.0), CURVES: (0.03, 3.0)}
 LARGEST_LOG_SCALE = 300.0  # the prior is cut off here, where squares would overflow
 
 
@@ -29,11 +29,13 @@ class PriorSettings:
     l_scale: float = 1.0
     mu_scale: float = 1.0
     sigma_range: tuple[float, float] | None = None
+    sigma_power: float = 0.0
     scale_per_predictor: bool = False
     size_ratio: float | None = None
     log_a: tuple[float, float] | None = None
     log_l: tuple[float, float] | None = None
     linear: bool = False
+    curves: bool = False
 
     def __post_init__(self) -> None:
         for name in ("D0", "K0"):
@@ -45,6 +47,8 @@ class PriorSettings:
         limits = self.sigma_range
         if limits is not None and not (_is_pair(limits) and 0 < limits[0] <= limits[1]):
             raise ValueError(f"sigma_range must be (low, high) with 0 < low <= high; got {self.sigma_range!r}.")
+        if not (_is_finite(self.sigma_power) and 0 <= self.sigma_power <= 5):
+            raise ValueError(f"sigma_power must be a number from 0 to 5; got {self.sigma_power!r}.")
         for name in ("log_a", "log_l"):
             value = getattr(self, name)
             if value is not None and not (_is_pair(value) and value[1] > 0):
@@ -74,6 +78,11 @@ class Prior:
     group_count: int = 0
     has_slopes: bool = False
     structure: tuple[ColumnSet, ...] | None = None
+    has_curves: bool = False
+
+    @property
+    def broad_kinds(self) -> list[int]:
+        return [SLOPES] * self.has_slopes + [CURVES] * self.has_curves
 
     @property
     def p(self) -> int:
@@ -165,15 +174,20 @@ class Prior:
             if max(map(abs, coordinates)) > LARGEST_LOG_SCALE:
                 return -math.inf
             return self.log_set(term.B) + self.log_scales(len(term.B), coordinates)
-        if term.kind == SLOPES:  # present and absent are equally likely, so only log L's density remains
-            low, high = SLOPES_RANGE
+        if term.kind in BROAD:  # present and absent are equally likely, so only log L's density remains
+            low, high = BROAD_RANGES[term.kind]
             return -math.log(math.log(high / low)) if low <= term.L <= high else -math.inf
         if term.kind >= FIRST_GROUP:
             return math.log(2) + log_normal(term.L, 0.0, self.settings.l_scale) + math.log(term.L)
         return 0.0
 
+    def log_sigma(self, sigma: float) -> float:
+        """The density of log σ within its range, up to a constant."""
+        return self.settings.sigma_power * math.log(sigma)
+
     def log_density(self, state: State) -> float:
-        return self.log_count(len(state.components)) + sum(map(self.log_term, state.terms))
+        terms = sum(map(self.log_term, state.terms))
+        return self.log_count(len(state.components)) + terms + self.log_sigma(state.sigma)
 
     def draw_set(self, rng: np.random.Generator) -> ColumnSet:
         size = 1 + int(rng.choice(len(self.size_probabilities), p=self.size_probabilities))
@@ -188,8 +202,14 @@ class Prior:
         log_L = math.log(abs(rng.normal(0, s.l_scale))) if s.log_l is None else rng.normal(*s.log_l)
         return [*log_As.tolist(), log_L]
 
-    def draw_slopes(self, rng: np.random.Generator) -> Linear:
-        return Linear(SLOPES, math.exp(rng.uniform(*np.log(SLOPES_RANGE))))
+    def draw_broad(self, kind: int, rng: np.random.Generator) -> Linear:
+        return Linear(kind, math.exp(rng.uniform(*np.log(BROAD_RANGES[kind]))))
+
+    def draw_sigma(self, rng: np.random.Generator) -> float:
+        (low, high), power = self.sigma_range, self.settings.sigma_power
+        if not power:
+            return math.exp(rng.uniform(math.log(low), math.log(high)))
+        return high * rng.uniform((low / high) ** power, 1) ** (1 / power)
 
     def draw(self, rng: np.random.Generator) -> State:
         s = self.settings
@@ -199,8 +219,7 @@ class Prior:
         linear = [Linear(MEAN, s.mu_scale)]
         if self.has_confounders:
             linear.append(Linear(CONFOUNDERS, CONFOUNDER_SCALE * max(1.0, s.mu_scale, s.l_scale)))
-        if self.has_slopes and rng.random() < 0.5:
-            linear.append(self.draw_slopes(rng))
+        linear += [self.draw_broad(kind, rng) for kind in self.broad_kinds if rng.random() < 0.5]
         linear += [Linear(FIRST_GROUP + i, abs(rng.normal(0, s.l_scale))) for i in range(self.group_count)]
         components = tuple(self.component(B, self.draw_scales(len(B), rng)) for B in sets)
-        return State(components, tuple(linear), math.exp(rng.uniform(*np.log(self.sigma_range))))
+        return State(components, tuple(linear), self.draw_sigma(rng))

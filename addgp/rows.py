@@ -1,5 +1,6 @@
 """Encoded rows as tensors, with the features of the linear terms."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,9 @@ from torch import Tensor
 
 from addgp.inputs import Design, Encoder
 from addgp.kernels import NUMERIC, Axis
-from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, SLOPES, ColumnSet
+from addgp.state import BROAD, CONFOUNDERS, FIRST_GROUP, MEAN, SLOPES, ColumnSet
+
+FEWEST_WAVES, MOST_WAVES, CURVE_FEATURES = 2, 12, 3000
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,10 @@ class Space:
         if not slopes:
             return cls(encoder, gaps)
         plain = encoder.unwarped(design.unit)
-        spread = np.nanstd(plain, 0)
-        return cls(encoder, gaps, np.nanmean(plain, 0), np.where(spread > 0, spread, 1.0))
+        # One scale for all numbers: by its own sd, a rare indicator would get a huge slope.
+        variances = np.nanvar(plain, 0)[encoder.level_counts == 0]
+        spread = math.sqrt(variances.mean()) if variances.any() else 1.0
+        return cls(encoder, gaps, np.nanmean(plain, 0), np.full(plain.shape[1], spread))
 
     def axes(self, B: ColumnSet) -> tuple[Axis, ...]:
         return tuple([self._special_axes.get(j, NUMERIC) for j in B])
@@ -40,25 +45,39 @@ class Space:
         return {j: Axis(int(levels[j]), self.gaps.get(j)) for j in {*np.flatnonzero(levels).tolist(), *self.gaps}}
 
     @cached_property
-    def slope_starts(self) -> np.ndarray:
-        """Predictor j owns slope features starts[j]:starts[j + 1]: one, or one per level and one for unseen levels."""
-        return np.concatenate([[0], np.cumsum(self.encoder.level_counts + 1)])
+    def _frequencies(self) -> Tensor:
+        count = np.clip(CURVE_FEATURES // len(self.encoder.labels), FEWEST_WAVES, MOST_WAVES)
+        return math.pi * torch.arange(1.0, count + 1, dtype=torch.float64)
 
-    def slope_features(self, j: int, values: np.ndarray) -> np.ndarray:
-        """The slope features of one predictor: features × values."""
-        assert self.slope_centres is not None and self.slope_scales is not None
+    def curves(self, values: Tensor) -> Tensor:
+        """The first cosines of Brownian motion's series, on a new last axis. They are level beyond the range."""
+        waves = torch.cos(values.nan_to_num().clamp(0, 1)[..., None] * self._frequencies)
+        return waves * (math.sqrt(12) / self._frequencies) * ~values.isnan()[..., None]
+
+    def broad_sizes(self, kind: int) -> np.ndarray:
+        """How many features each predictor has in a broad term. A category has one more than it has levels."""
+        levels = self.encoder.level_counts
+        return np.where(levels, levels + 1, 1 if kind == SLOPES else len(self._frequencies))
+
+    def broad_features(self, kind: int, j: int, values: np.ndarray) -> np.ndarray:
+        """One predictor's features in a broad term: features × values."""
         levels = int(self.encoder.level_counts[j])
         if levels:
             features = np.append(np.arange(levels), -1)[:, None] == values
-        else:
+        elif kind == SLOPES:
+            assert self.slope_centres is not None and self.slope_scales is not None
             plain = self.encoder.unwarped_column(j, values)
             features = np.nan_to_num((plain - self.slope_centres[j]) / self.slope_scales[j])[None]
-        return features / np.sqrt(len(self.slope_scales))
+        else:
+            features = self.curves(torch.tensor(values)).numpy().T
+        return features / math.sqrt(len(self.encoder.labels))
 
     def linear_size(self, kind: int) -> int:
         if kind >= FIRST_GROUP:
             return int(self.encoder.group_sizes[kind - FIRST_GROUP])
-        return {MEAN: 1, CONFOUNDERS: len(self.encoder.always_names), SLOPES: int(self.slope_starts[-1])}[kind]
+        if kind in BROAD:
+            return int(self.broad_sizes(kind).sum())
+        return 1 if kind == MEAN else len(self.encoder.always_names)
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:
@@ -95,6 +114,6 @@ class Rows:
             return np.ones((1, self.n))
         if kind == CONFOUNDERS:
             return self.design.always.T
-        if kind == SLOPES:
-            return np.concatenate([self.space.slope_features(j, x) for j, x in enumerate(self.design.unit.T)])
+        if kind in BROAD:
+            return np.concatenate([self.space.broad_features(kind, j, x) for j, x in enumerate(self.design.unit.T)])
         return np.arange(self.space.linear_size(kind))[:, None] == self.design.groups[:, kind - FIRST_GROUP]

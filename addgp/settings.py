@@ -12,9 +12,12 @@ from addgp.inputs.tables import plain
 from addgp.likelihoods import LIKELIHOODS, Observations
 from addgp.prior import Prior, PriorSettings
 from addgp.rows import Space
-from addgp.state import ColumnSet
+from addgp.state import CURVES, SLOPES, ColumnSet
 
-MOST_SLOPE_FEATURES = 1000
+MOST_SLOPE_FEATURES = 1000  # where there are too many rows for dense terms
+MOST_CURVE_FEATURES = {True: 4000, False: 300}  # by whether dense terms are possible
+# Among fewer predictors, each can afford its own component, and a shared amplitude would lend effects to idle ones.
+FEWEST_CURVES = 10
 SIGMA_RANGE = (1e-4, 1e9)
 
 
@@ -29,13 +32,14 @@ class Settings(PriorSettings):
     groups: Any = None
     main_only: Any = None
     warp: bool = False
+    transform: bool = False
     structure: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.likelihood, str) or self.likelihood not in LIKELIHOODS:
             raise ValueError(f"likelihood must be one of {', '.join(map(repr, LIKELIHOODS))}; got {self.likelihood!r}.")
-        for name in ("standardize", "warp", "linear", "scale_per_predictor"):
+        for name in ("standardize", "warp", "transform", "linear", "curves", "scale_per_predictor"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
 
@@ -50,18 +54,19 @@ class Settings(PriorSettings):
         )
         if self.warp and _mostly_near_copies(design.unit):
             encoder, design = replace(encoder, warp=None), replace(design, unit=encoder.unwarped(design.unit))
-        features = int(np.sum(encoder.level_counts + 1))
-        slopes = self.linear and (features <= MOST_SLOPE_FEATURES or Plan.choose(engine, len(design.unit)).dense)
+        space = Space.fit(encoder, design, self.linear)
+        dense, many = Plan.choose(engine, len(design.unit)).dense, len(encoder.labels) >= FEWEST_CURVES
         prior = Prior(
             self.snapshot(),
             encoder.main_only,
             self._sigma_limits(data),
             has_confounders=bool(encoder.always_names),
             group_count=len(encoder.group_labels),
-            has_slopes=slopes,
+            has_slopes=self.linear and (dense or space.linear_size(SLOPES) <= MOST_SLOPE_FEATURES),
+            has_curves=self.curves and many and space.linear_size(CURVES) <= MOST_CURVE_FEATURES[dense],
             structure=self._fixed_sets(encoder),
         )
-        return Space.fit(encoder, design, slopes), design, prior
+        return space, design, prior
 
     def _sigma_limits(self, data: Observations | None) -> tuple[float, float]:
         if not LIKELIHOODS[self.likelihood].has_sigma:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-MEAN, CONFOUNDERS, SLOPES, FIRST_GROUP = range(4)
+CURVES, MEAN, CONFOUNDERS, SLOPES, FIRST_GROUP = range(-1, 4)
+# These give every predictor a small main effect, and the sampler can switch them off. Each has a setting of its name.
+BROAD = {SLOPES: "linear", CURVES: "curves"}
 
 ColumnSet: TypeAlias = tuple[int, ...]
 
@@ -19,7 +21,7 @@ class Component:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Linear:
-    """Fixed features with independent N(0, L²) weights. `kind` is MEAN, CONFOUNDERS, SLOPES or FIRST_GROUP + i."""
+    """Fixed features with independent N(0, L²) weights. `kind` is one of those above, or FIRST_GROUP + i."""
 
     kind: int
     L: float

@@ -8,7 +8,7 @@ import pytest
 from laws import LARGEST_Z, doubled, lopsided_kit, problem_for
 from scipy import stats
 
-from addgp import AddGP, likelihoods
+from addgp import AddGP, likelihoods, settings
 from addgp.kernels import covariance
 from addgp.mcmc import chain as chains
 from addgp.mcmc import moves
@@ -83,10 +83,11 @@ def test_every_likelihood_keeps_its_posterior(likelihood, engine):
 
 
 @pytest.mark.parametrize("engine", ["dense", "lowrank"])
-def test_the_adaptive_prior_keeps_its_posterior_on_a_mixed_table(engine):
+def test_the_adaptive_prior_keeps_its_posterior_on_a_mixed_table(engine, monkeypatch):
+    monkeypatch.setattr(settings, "FEWEST_CURVES", 1)
     table = np.column_stack([X.astype(object), list("abca" * 4), list("pqqp" * 4), X[::-1, 0]])
     table[[2, 7], 0] = np.nan
-    model = AddGP.adaptive(**FIXED | {"bounds": None}, groups=[4], always=[5])
+    model = AddGP.adaptive(**FIXED | {"bounds": None}, sigma_power=3, groups=[4], always=[5])
     assert largest_drift(model, engine, table) < LARGEST_Z
 
 

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from addgp import AddGP
+from addgp import AddGP, settings
 from addgp.engines import SectionBasis, TensorBasis
 from addgp.interpret import anova
 from addgp.interpret.marginals import Marginals
+from addgp.mcmc import moves
 from tests.findings_cases import quick
 
 DRAWS = 6
@@ -37,9 +38,14 @@ def variances_of(terms, weights):
     return {term: (effect**2 * weights).reshape(len(effect), -1).sum(1) for term, effect in terms.items()}
 
 
+def switch_on(state, kit, rng, switch=moves.switch_broad):
+    proposal = switch(state, kit, rng)
+    return proposal._replace(log_ratio=np.inf) if proposal.entering else None
+
+
 @pytest.fixture(scope="module", params=["dense", "lowrank"])
 def overlapping(request):
-    """Components that share terms of every order, over a long column, a gap and a category, with the linear term."""
+    """Components that share terms of every order, over a long column, a gap and a category, with both broad terms."""
     rng, n = np.random.default_rng(1), 90
     X = pd.DataFrame(
         {
@@ -52,10 +58,13 @@ def overlapping(request):
     y = 3 * X["long"] + 2 * X["few"] + X["gapped"].fillna(2) * (X["level"] == "a") + 0.7 * rng.normal(size=n)
     structure = [tuple(X), ("long", "gapped", "few"), ("long", "gapped", "few"), ("long", "level"), ("few",)]
     model = AddGP.adaptive(structure=structure, log_l=(-2.0, 0.3), log_a=(0.0, 0.3))
-    posterior = quick(model, X, y, engine=request.param, chains=1, draws=DRAWS)
+    with pytest.MonkeyPatch.context() as patch:  # so that every draw has both
+        patch.setattr(moves, "switch_broad", switch_on)
+        patch.setattr(settings, "FEWEST_CURVES", 1)
+        posterior = quick(model, X, y, engine=request.param, chains=1, draws=DRAWS)
     kinds = {type(part.basis) for draw in posterior.record.draws for part in draw.function.parts}
     assert {"dense": SectionBasis, "lowrank": TensorBasis}[request.param] in kinds
-    assert posterior.draws["linear"].any()
+    assert posterior.draws[["linear", "curves"]].all(axis=None)
     return posterior, X, y, *brute_force(posterior, dict(X.items()))
 
 

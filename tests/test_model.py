@@ -133,6 +133,21 @@ def test_to_gpytorch_reproduces_a_draw(model):
     assert model.groups or np.allclose(gp.encode(new), new)
 
 
+def test_many_small_bends_are_found_by_the_curves_and_counted_everywhere():
+    rng = np.random.default_rng(0)
+    X, kinks = rng.uniform(size=(900, 30)), rng.uniform(0.3, 0.7, 30)
+    f = np.abs(X - kinks) @ rng.choice([-1.0, 1.0], 30)
+    y = f[:300] + 0.2 * rng.normal(size=300)
+    posterior, without = (AddGP.adaptive(curves=curves).sample(X[:300], y, **QUICK) for curves in (True, False))
+    assert posterior.draws["curves"].all() and "small curve" in str(posterior.summary())
+    assert np.std(posterior.predict(X[300:]) - f[300:]) < 0.8 * np.std(without.predict(X[300:]) - f[300:])
+    assert len(posterior.select()) >= 25
+    gp, new = posterior.to_gpytorch(0), 1.4 * X[300:310] - 0.2
+    means = posterior.record.functions.means_and_draws(posterior.encoder.transform(new))[0]
+    expected = posterior.to_user(means[0] + posterior.record.baseline, "response")
+    assert gp(gp.encode(new)).mean.detach().numpy() == pytest.approx(expected, abs=5e-3)
+
+
 def test_prior_draws_have_the_prior_variance():
     model = AddGP(K0=2, l_scale=2.0, mu_scale=0.5, bounds=(0, 1))
     draws = model.sample_prior(np.array([[0.2], [0.7]]), draws=4000, seed=0)
@@ -186,7 +201,7 @@ def test_ten_rows_of_one_column_fit():
 @pytest.mark.parametrize(
     "settings",
     [{"D0": 0}, {"K0": 1.5}, {"k_ratio": -1}, {"a1": np.nan}, {"sigma_range": (1, 0.1)}, {"likelihood": "poisson"}]
-    + [{"log_a": (0, 0)}, {"standardize": "no"}],
+    + [{"log_a": (0, 0)}, {"standardize": "no"}, {"sigma_power": -1}, {"curves": 1}, {"transform": "log"}],
 )
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):

@@ -7,26 +7,32 @@ import pytest
 from laws import LARGEST_Z, NoLikelihood, doubled, lopsided_kit, problem_for, z_scores
 from scipy import stats
 
-from addgp import AddGP
+from addgp import AddGP, settings
 from addgp.mcmc import moves, proposals
 from addgp.mcmc.proposals import Weighted
 from addgp.mcmc.step import step
-from addgp.state import FIRST_GROUP, SLOPES
+from addgp.state import BROAD, CURVES, FIRST_GROUP
 
 COMMON = {"K0": 4, "k_ratio": 0.9, "sigma_range": (0.3, 1.5)}
 MODELS = {
     "paper": AddGP(a1=1.5, a2=0.8, l_scale=0.7, **COMMON),
-    "adaptive": AddGP.adaptive(D0=3, groups=[5], main_only=[4], **COMMON),
+    "adaptive": AddGP.adaptive(D0=3, groups=[5], main_only=[4], sigma_power=3, **COMMON),
 }
 CORE = [moves.birth_or_death, moves.add_or_drop, moves.swap, moves.split_or_merge, moves.transfer, moves.update_scales]
 CASES = [(name, move) for name in MODELS for move in CORE]
-CASES += [("paper", moves.update_sigma), ("adaptive", moves.switch_slopes), ("adaptive", moves.update_amplitude)]
+CASES += [(name, moves.update_sigma) for name in MODELS]
+CASES += [("adaptive", moves.switch_broad), ("adaptive", moves.update_amplitude)]
 
 
 @pytest.fixture(autouse=True)
 def frequent_unpromising_moves(monkeypatch):
     """Thinning at its real strength would hide the thinned moves from a short test."""
     monkeypatch.setattr(proposals, "LEAST_EFFORT", 0.3)
+
+
+@pytest.fixture(autouse=True)
+def curves_on_few_columns(monkeypatch):
+    monkeypatch.setattr(settings, "FEWEST_CURVES", 1)
 
 
 def make_problem(name):
@@ -39,7 +45,7 @@ def make_problem(name):
 
 def summaries(state):
     components = state.components
-    amplitudes = [math.log(term.L) for term in state.linear if term.kind == SLOPES or term.kind >= FIRST_GROUP]
+    amplitudes = [math.log(term.L) for term in state.linear if term.kind in BROAD or term.kind >= FIRST_GROUP]
     return [
         len(components),
         *(sum(len(c.B) == size for c in components) for size in (1, 2, 3)),
@@ -50,6 +56,7 @@ def summaries(state):
         sum(c.L < 0.1 for c in components),
         math.log(state.sigma),
         len(state.linear),
+        sum(term.kind == CURVES for term in state.linear),
         sum(amplitudes),
     ]
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from addgp.inputs.columns import Column, distinct, numbers, refuse_infinite
 from addgp.inputs.tables import Label, as_series, listing, plain
+from addgp.inputs.transform import Transform
 
 FEWEST_ROWS = 10
 LIKELIHOODS = ("gaussian", "student", "bernoulli", "negative_binomial")
@@ -16,13 +17,14 @@ _CONTINUOUS = ("gaussian", "student")
 
 @dataclass(frozen=True)
 class Response:
-    """How the user's y becomes the model's: `(y - centre) / scale`, or 0 and 1 for `classes`."""
+    """How the user's y becomes the model's: `(y - centre) / scale` and then `transform`, or 0 and 1 for `classes`."""
 
     name: Label
     likelihood: str
     centre: float = 0.0
     scale: float = 1.0
     classes: tuple[Label, Label] | None = None  # sorted; the second is the event
+    transform: Transform | None = None
 
     @classmethod
     def fit(cls, y: Any, X: Any, likelihood: str, standardize: bool) -> tuple["Response", np.ndarray]:
@@ -53,7 +55,16 @@ class Response:
 
     def encode(self, y: Any, X: Any) -> np.ndarray:
         """New responses on the model's scale."""
-        return self._encode(as_series(y, "y", X))
+        values = self._encode(as_series(y, "y", X))
+        return values if self.transform is None else self.transform.apply(values)
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """Responses on the model's scale, in the user's units. Labels stay 0 and 1."""
+        return self.centre + self.scale * (values if self.transform is None else self.transform.undo(values))
+
+    def log_unit(self, values: np.ndarray) -> np.ndarray:
+        """What to subtract from a log density at these values of the model's scale, for one in the user's units."""
+        return np.log(self.scale * (1.0 if self.transform is None else self.transform.undo_slope(values)))
 
     def _encode(self, series: pd.Series) -> np.ndarray:
         subject = _subject(self.name)

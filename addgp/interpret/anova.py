@@ -10,14 +10,16 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 
 from addgp.engines import Function, Part, SectionBasis
+from addgp.interpret.broad import BroadEffects
 from addgp.interpret.marginals import Marginals, Rule
 from addgp.interpret.products import Averaged, drawn_products
 from addgp.posterior.record import Record
 from addgp.rows import Space, evenly_spaced
-from addgp.state import SLOPES, ColumnSet
+from addgp.state import BROAD, CURVES, ColumnSet
 
 FEWEST_DRAWS, MOST_DRAWS = 60, 600
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
+CURVES_ROUGHNESS = 4.0  # a rule for components of this A also serves the broad curves
 WAVE_CELLS = 300  # a prior draw costs about as much as this many real products
 
 
@@ -53,13 +55,13 @@ def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
             line = centred_positions(space, j, rule)
             trends[j][at] = weights @ (weighted @ line) / (np.square(line) @ rule.weights or 1.0)
 
-    slopes = drawn_slopes(record, draws)
-    for j, coefficients in slopes.items():
+    broad = BroadEffects(record, draws)
+    for j, coefficients in broad.coefficients.items():
         rule = marginals.distribution(j)
-        enter_main(j, slice(None), coefficients, slope_deviations(space, j, rule.nodes, rule), rule)
+        enter_main(j, slice(None), coefficients, broad.deviations(j, rule.nodes, rule), rule)
     for s, index in enumerate(draws):
-        parts = record.draws[index].function.parts
-        rules = rules_for(parts, marginals)
+        parts, linear = record.draws[index].function.parts, record.draws[index].function.linear
+        rules = rules_for(parts, marginals, CURVES_ROUGHNESS if CURVES in linear else 0.0)
         nodes = {j: rule.nodes for j, rule in rules.items()}
         pieces = [Averaged(piece, rules) for part in parts for piece in drawn_products(part, record.host.rows, nodes)]
         for term, effect in _low_order_effects(pieces).items():
@@ -67,8 +69,8 @@ def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
                 variances[term][s] = rules[term[0]].weights @ np.square(effect) @ rules[term[1]].weights
                 continue
             j = term[0]
-            if slopes:
-                effect = effect + slopes[j][s] @ slope_deviations(space, j, nodes[j], rules[j])
+            if linear.keys() & BROAD:
+                effect = effect + broad.coefficients[j][s] @ broad.deviations(j, nodes[j], rules[j])
             enter_main(j, s, np.ones(1), effect[None], rules[j])
         for term, covariance in _high_order_covariances(pieces, rules):
             variances[term][s] += covariance
@@ -77,26 +79,13 @@ def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
     return Anova(draws, terms, table.clip(0), dict(trends))
 
 
-def rules_for(parts: Iterable[Part], marginals: Marginals) -> dict[int, Rule]:
+def rules_for(parts: Iterable[Part], marginals: Marginals, least_A: float = 0.0) -> dict[int, Rule]:
     """A rule for each column of these components, fine enough for the roughest of them."""
     roughest: dict[int, float] = {}
     for part in parts:
         for j, A in zip(part.basis.component.B, part.basis.component.A, strict=True):
-            roughest[j] = max(A, roughest.get(j, 0.0))
+            roughest[j] = max(A, roughest.get(j, least_A))
     return {j: marginals.rule(j, A) for j, A in roughest.items()}
-
-
-def drawn_slopes(record: Record, draws: np.ndarray, means: bool = False) -> dict[int, np.ndarray]:
-    """Each predictor's coefficients in the linear term, draws × features. Empty if no draw has that term."""
-    if SLOPES not in record.functions.linear:
-        return {}
-    coefficients = record.functions.linear[SLOPES][0 if means else 1].numpy()[draws]
-    return dict(enumerate(np.split(coefficients, record.problem.space.slope_starts[1:-1], axis=1)))
-
-
-def slope_deviations(space: Space, j: int, values: np.ndarray, rule: Rule) -> np.ndarray:
-    """Predictor j's features in the linear term, less their means under the rule: features × values."""
-    return space.slope_features(j, values) - (space.slope_features(j, rule.nodes) @ rule.weights)[:, None]
 
 
 def centred_positions(space: Space, j: int, rule: Rule) -> np.ndarray:
@@ -115,7 +104,7 @@ def affordable_draws(record: Record) -> int:
 
 
 def _nominal_seconds(function: Function) -> float:
-    total = 1e-6 * len(function.linear[SLOPES].weights) if SLOPES in function.linear else 0.0
+    total = 1e-6 * sum(len(function.linear[kind].weights) for kind in BROAD if kind in function.linear)
     for part in function.parts:
         d, size = len(part.basis.component.B), len(part.weights) + WAVE_CELLS * isinstance(part.basis, SectionBasis)
         total += d * (1e-4 + 2e-7 * size) + math.comb(d, 2) * (3e-5 + 1e-7 * size)

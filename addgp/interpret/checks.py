@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from addgp.arguments import check_count
+from addgp.inputs.transform import normal_mean
 from addgp.interpret.inference_data import inference_data
 from addgp.likelihoods import GAUSSIAN, Likelihood, Student
 from addgp.posterior.tables import Sampled
@@ -62,7 +63,8 @@ class Checks(Sampled):
         weights, data, rng = np.exp(log_weights), record.problem.data.subset(kept), self._generator()
         sigmas, shapes = data.row_sigma(record.sigmas[chosen, None]), record.shapes[chosen, None]
         if self.likelihood is GAUSSIAN:
-            means, pits = centres, GAUSSIAN.cdf(data.y, centres, np.hypot(sigmas, spreads), shapes)
+            sds = np.hypot(sigmas, spreads)
+            means, pits = normal_mean(self.response.decode, centres, sds), GAUSSIAN.cdf(data.y, centres, sds, shapes)
         else:
             # Each draw takes a few quantiles of its η, shifted so that the draws together cover the whole law.
             shifts = (rng.permutation(len(chosen))[:, None] + 0.5) / len(chosen)
@@ -70,14 +72,14 @@ class Checks(Sampled):
             within_jump = rng.random(len(kept))
             for stratum in range(STRATA):
                 eta = centres + spreads * special.ndtri((stratum + shifts) / STRATA)
-                means += self.likelihood.mean(eta) / STRATA
+                means += self.to_user(eta, "response") / STRATA
                 pits += self.likelihood.cdf(data.y, eta, sigmas, shapes) / STRATA
                 if not self.likelihood.has_sigma:
                     pits -= within_jump * np.exp(self.likelihood.log_density(data.y, eta, sigmas, shapes)) / STRATA
         columns = {
-            "observed": self.to_user(data.y, "link"),
-            "mean": self.to_user((weights * means).sum(0), "link"),
-            "log_density": special.logsumexp(log_weights + log_densities, 0) - math.log(self.response.scale),
+            "observed": self.response.decode(data.y),
+            "mean": (weights * means).sum(0),
+            "log_density": special.logsumexp(log_weights + log_densities, 0) - self.response.log_unit(data.y),
             "pit": (weights * pits).sum(0).clip(0, 1),
             "pareto_k": pareto_k,
             # k ignores the weights' scale, so it can be large by chance where they hardly vary.
@@ -94,12 +96,13 @@ class Checks(Sampled):
         record, kept = self.record, self.record.run.kept
         check_count("draws", kept if draws is None else draws, 1)
         chosen = kept * np.arange(len(record.run.draws))[:, None] + evenly_spaced(kept, draws or kept)
-        log_densities = self._held_out(chosen.ravel(), np.arange(record.problem.n))[2] - math.log(self.response.scale)
+        y = record.problem.data.y
+        log_densities = self._held_out(chosen.ravel(), np.arange(len(y)))[2] - self.response.log_unit(y)
         return inference_data(
             {name: column.to_numpy()[chosen] for name, column in self.draws.drop(columns=["chain", "draw"]).items()},
             {str(name): column.to_numpy()[chosen] for name, column in self.coefficient_draws().items()},
             log_densities.reshape(*chosen.shape, -1),
-            self.to_user(record.problem.data.y, "link"),
+            self.response.decode(y),
         )
 
     def _generator(self) -> np.random.Generator:

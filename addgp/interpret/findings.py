@@ -36,7 +36,7 @@ class Findings(Shapes, Contrasts, Checks):
         """What effects add to."""
         name, classes = printable(self.response.name), self.response.classes
         if self.settings.likelihood not in LINK_NAMES:
-            return name
+            return name if self.response.transform is None else f"transformed {name}"
         return f"{LINK_NAMES[self.settings.likelihood]} of {name}" + (f" = {printable(classes[1])}" if classes else "")
 
 

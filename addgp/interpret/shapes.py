@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 from addgp.arguments import check_count, check_fraction
 from addgp.inputs import Design
 from addgp.inputs.tables import Label, as_frame
-from addgp.interpret.anova import drawn_slopes, rules_for, slope_deviations
+from addgp.interpret.anova import rules_for
+from addgp.interpret.broad import BroadEffects
 from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.marginals import check_levels, warped
 from addgp.interpret.products import Averaged, basis_products, drawn_products
@@ -160,11 +161,11 @@ class Shapes(Structure):
                     for grid, result in zip(grids, results, strict=True):
                         if not grid.axes.keys().isdisjoint(piece.B):
                             result[s] += _effect_on(grid, piece)
-        slopes = drawn_slopes(record, draws)
+        broad = BroadEffects(record, draws)
         for grid, result in zip(grids, results, strict=True):
-            for j in grid.axes if slopes and not (grid.pure and len(grid.axes) == 2) else ():
-                line = slope_deviations(record.problem.space, j, grid.axes[j], self.marginals.distribution(j))
-                result += (slopes[j] @ line).reshape(len(draws), *_spread(grid, (j,)))
+            for j in grid.axes if broad.kinds and not (grid.pure and len(grid.axes) == 2) else ():
+                deviations = broad.deviations(j, grid.axes[j], self.marginals.distribution(j))
+                result += (broad.coefficients[j] @ deviations).reshape(len(draws), *_spread(grid, (j,)))
         return [result * self.response.scale for result in results]
 
     def supported(self, grid: Grid) -> np.ndarray:
@@ -203,11 +204,12 @@ class Shapes(Structure):
                 }
                 for term in held:
                     values[term][rows] += piece.weights_without(term) @ math.prod(deviations[j] for j in term)
-        for j, coefficients in drawn_slopes(record, draws, means=True).items():
+        broad = BroadEffects(record, draws, means=True)
+        for j, coefficients in broad.coefficients.items():
             rule = self.marginals.distribution(j)
-            average += coefficients.sum(0) @ space.slope_features(j, rule.nodes) @ rule.weights
+            average += coefficients.sum(0) @ broad.averages(j, rule)
             if (j,) in values:
-                values[j,] += coefficients.sum(0) @ slope_deviations(space, j, design.unit[:, j], rule)
+                values[j,] += coefficients.sum(0) @ broad.deviations(j, design.unit[:, j], rule)
         for term, column in values.items():
             # A gap that training never had is averaged over, and every term of that column averages to zero.
             column[np.isnan(design.unit[:, [j for j in term if j not in space.gaps]]).any(1)] = 0.0

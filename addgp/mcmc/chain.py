@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from addgp.mcmc.moves import Kit, move_weights, update_sigma
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.proposals import ScaleProposal, SetProposal, Weighted
 from addgp.mcmc.step import step
-from addgp.metropolis import accept
+from addgp.metropolis import accept, slice_draw
 from addgp.state import State
 
 
@@ -114,8 +115,7 @@ class Walker:
         assert approximation is not None
 
         def error(f: np.ndarray) -> float:
-            exact = self.problem.likelihood.log_density(data.y, f + data.offset, 1.0, self.shape)
-            return float(exact.sum()) - approximation.log_density(f)
+            return self.problem.likelihood.total(data, f, 1.0, self.shape) - approximation.log_density(f)
 
         fit, f = engine.fit, Conditional(engine).draw_fitted(self.rng)
         engine.observe(approximation, 1.0)
@@ -129,13 +129,14 @@ class Walker:
         self._condition_on(f, moves_sigma=False)
 
     def _condition_on(self, f: np.ndarray, moves_sigma: bool) -> None:
-        problem, engine = self.problem, self.engine
-        noise_sd = engine.fit.noise_sd
-        limits = problem.prior.sigma_range if moves_sigma else (noise_sd, noise_sd)
-        noise_sd, self.shape = problem.likelihood.update_noise(
-            problem.data, f, Noise(noise_sd, self.shape), limits, self.rng
+        problem, engine, likelihood = self.problem, self.engine, self.problem.likelihood
+        sigma, noise_sd = engine.state.sigma, engine.fit.noise_sd
+        if moves_sigma:
+            given_f, prior = likelihood.sigma_likelihood(problem.data, f, self.shape), problem.prior
+            sigma = noise_sd = slice_draw(lambda s: given_f(s) + prior.log_sigma(s), sigma, prior.sigma_range, self.rng)
+        self.shape = slice_draw(
+            partial(likelihood.total, problem.data, f, noise_sd), self.shape, likelihood.shape_range, self.rng
         )
-        sigma = noise_sd if moves_sigma else engine.state.sigma
         if problem.likelihood.has_latents:
             self.working = self._augment(Conditional(engine).mean_fitted() if self.approximates else f, noise_sd)
             engine.observe(self.working, sigma)

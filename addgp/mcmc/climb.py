@@ -37,14 +37,14 @@ def climb(problem: Problem, prior: Prior, working: Working, state: State, steps:
         except FloatingPointError:
             return 1e12, np.zeros_like(point)
         by_component, by_log_sigma = gradient(engine)
-        value, slopes = engine.log_likelihood, []
+        value, slopes = engine.log_likelihood + prior.log_sigma(here.sigma), []
         for component, full in by_component.items():
             coordinates = prior.coordinates(component)
             log_prior = partial(prior.log_scales, len(component.B))
             value += log_prior(coordinates)
             free = full if len(full) == len(coordinates) else [full[:-1].sum(), full[-1]]
             slopes.append(free + optimize.approx_fprime(coordinates, log_prior))
-        return -value, -unit * np.concatenate([*slopes, [by_log_sigma]])
+        return -value, -unit * np.concatenate([*slopes, [by_log_sigma + prior.settings.sigma_power]])
 
     limits = np.array([LOG_SCALE_LIMITS] * sum(sizes) + [np.log(prior.sigma_range)]) / unit
     start = np.concatenate([*(prior.coordinates(c) for c in state.components), [math.log(state.sigma)]]) / unit

@@ -15,7 +15,7 @@ import numpy as np
 
 from addgp.mcmc.proposals import Guess, Lookalikes, ScaleProposal, SetProposal
 from addgp.prior import Prior
-from addgp.state import FIRST_GROUP, SLOPES, ColumnSet, Component, Linear, State, Term
+from addgp.state import BROAD, FIRST_GROUP, ColumnSet, Component, Linear, State, Term
 
 # In a split, each column goes to the first part, the second, or both.
 ONE_SIDE, BOTH_SIDES = 0.44, 0.12
@@ -170,18 +170,19 @@ def update_sigma(state: State, kit: Kit, rng: np.random.Generator) -> Proposal |
     return Proposal((), (), 0.0, sigma) if low <= sigma <= high else None
 
 
-def switch_slopes(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
-    """Turn the linear term off, or on with an amplitude from its prior."""
+def switch_broad(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
+    """Turn a broad term off, or on with an amplitude from its prior."""
+    kind = _pick(kit.prior.broad_kinds, rng)
     for old in state.linear:
-        if old.kind == SLOPES:
+        if old.kind == kind:
             return Proposal((old,), (), kit.prior.log_term(old))
-    new = kit.prior.draw_slopes(rng)
+    new = kit.prior.draw_broad(kind, rng)
     return Proposal((), (new,), -kit.prior.log_term(new))
 
 
 def update_amplitude(state: State, kit: Kit, rng: np.random.Generator) -> Proposal | None:
-    """A symmetric step in log L of the linear term or of a group's intercepts."""
-    free = tuple(term for term in state.linear if term.kind == SLOPES or term.kind >= FIRST_GROUP)
+    """A symmetric step in log L of a broad term or of a group's intercepts."""
+    free = tuple(term for term in state.linear if term.kind in BROAD or term.kind >= FIRST_GROUP)
     if not free:
         return None
     old = _pick(free, rng)
@@ -247,8 +248,8 @@ def move_weights(prior: Prior) -> dict[Move, float]:
     low, high = prior.sigma_range
     if low < high:
         weights[update_sigma] = 0.01
-    if prior.has_slopes:
-        weights[switch_slopes] = 0.02
-    if prior.has_slopes or prior.group_count:
-        weights[update_amplitude] = 0.04 + 0.1 * prior.group_count
+    if prior.broad_kinds:
+        weights[switch_broad] = 0.02 * len(prior.broad_kinds)
+    if prior.broad_kinds or prior.group_count:
+        weights[update_amplitude] = 0.03 * len(prior.broad_kinds) + 0.1 * prior.group_count
     return weights

@@ -19,6 +19,7 @@ def step(engine: Engine, move: Move, kit: Kit, rng: np.random.Generator) -> floa
     new = state.changed(leaving, entering, sigma)
     gain = prior.log_count(len(new.components)) - prior.log_count(len(state.components))
     gain += sum(map(prior.log_term, entering)) - sum(map(prior.log_term, leaving))
+    gain += prior.log_sigma(new.sigma) - prior.log_sigma(state.sigma)
     if not gain + log_proposal_ratio > -math.inf:
         return None
     fit = engine.propose(leaving, entering, new)

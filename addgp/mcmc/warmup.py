@@ -11,7 +11,7 @@ from addgp.mcmc.chain import Chain, Walker, one_thread
 from addgp.mcmc.guide import Guide
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.scouting import pair_screen_cost, scout_columns, scout_pairs
-from addgp.state import SLOPES, State
+from addgp.state import BROAD, State
 
 ROUND_SWEEPS = 10
 SWEEP_WORK = 0.05  # nominal seconds
@@ -53,7 +53,7 @@ def start_chain(problem: Problem, rng: np.random.Generator, state: State | None 
     if state is None:
         drawn = prior.draw(rng)
         components = tuple(prior.component(B, [0.0] * (prior.scale_count(len(B)) + 1)) for B in prior.structure or ())
-        state = State(components, tuple(term for term in drawn.linear if term.kind != SLOPES), spread)
+        state = State(components, tuple(term for term in drawn.linear if term.kind not in BROAD), spread)
     state = replace(state, sigma=float(np.clip(state.sigma, *prior.sigma_range)))
     shape = float(np.clip(5, *problem.likelihood.shape_range))
     floor = float(np.mean(data.row_sigma(state.sigma)))

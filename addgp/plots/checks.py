@@ -10,7 +10,13 @@ from addgp.interpret.findings import Findings, printable
 from addgp.plots import canvas
 
 MOST_TRACES = 6
-TRACE_NAMES = {"K": "components", "sigma": "noise σ", "df": "degrees of freedom", "linear": "scale of linear term"}
+TRACE_NAMES = {
+    "K": "components",
+    "sigma": "noise σ",
+    "df": "degrees of freedom",
+    "linear": "scale of linear term",
+    "curves": "scale of small curves",
+}
 
 
 def plot_trace(fit: Findings, figure: Figure | None = None) -> np.ndarray:

@@ -56,7 +56,7 @@ def _draw_line(ax: Axes, scale: Scale, row: Design, offset: float, level: float)
         weights = record.problem.data.weights
         sigmas = record.sigmas[:, None] / (1.0 if weights is None else np.sqrt(np.median(weights)))
         mixture = Mixture.of(fit.likelihood, means, draws, sigmas, record.shapes[:, None], SLOW_CDF_DRAWS)
-        lower, upper = (fit.to_user(mixture.quantile(q), "link") for q in ((1 - level) / 2, (1 + level) / 2))
+        lower, upper = (fit.response.decode(mixture.quantile(q)) for q in ((1 - level) / 2, (1 + level) / 2))
         if scale.is_discrete:
             ax.vlines(scale.place(), lower, upper, color=canvas.SKY, alpha=0.25, lw=14, zorder=0)
         else:
@@ -81,4 +81,4 @@ def _draw_data(ax: Axes, scale: Scale, row: Design, offset: float) -> object:
     x = scale.place(design.unit[:, scale.j])
     if scale.is_discrete and len(scale.values) > 1:
         x = x + np.random.default_rng(0).uniform(-0.15, 0.15, len(x)) * np.diff(scale.place()).min()
-    return canvas.dots(ax, x, fit.to_user(y, "link"), canvas.GREY)
+    return canvas.dots(ax, x, fit.response.decode(y), canvas.GREY)

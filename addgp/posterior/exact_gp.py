@@ -12,7 +12,7 @@ from torch import Tensor
 from addgp.inputs import Design
 from addgp.kernels import NUMERIC, Axis, covariance
 from addgp.posterior.record import Record
-from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, SLOPES, Component, Linear
+from addgp.state import BROAD, CONFOUNDERS, CURVES, FIRST_GROUP, MEAN, Component, Linear
 
 
 class ComponentKernel(gpytorch.kernels.Kernel):
@@ -83,7 +83,7 @@ class TableKernel(gpytorch.kernels.Kernel):
             total = (numbers1 * numbers2).sum(-1) + (codes1 == codes2).sum(-1)
         else:
             total = numbers1 @ numbers2.mT + (codes1.unsqueeze(-2) == codes2.unsqueeze(-3)).sum(-1)
-        return total / len(self.sources) if term.kind == SLOPES else total
+        return total / len(self.sources) if term.kind in BROAD else total
 
     def _linear_inputs(self, kind: int, x: Tensor) -> tuple[Tensor, Tensor]:
         """Numbers whose products, and codes whose matches, add up to a linear term's covariance."""
@@ -95,7 +95,10 @@ class TableKernel(gpytorch.kernels.Kernel):
             return x[..., len(encoder.columns) : first_group], nothing
         if kind >= FIRST_GROUP:
             return nothing, x[..., first_group + kind - FIRST_GROUP, None]
-        positions, numeric = self._positions(x, list(range(len(self.sources)))), torch.tensor(encoder.level_counts == 0)
+        every, numeric = list(range(len(self.sources))), torch.tensor(encoder.level_counts == 0)
+        positions = self._positions(x, every)
+        if kind == CURVES:
+            return self.space.curves(self._cube(x, every)[..., numeric]).flatten(-2), positions[..., ~numeric]
         standard = (positions - torch.tensor(self.space.slope_centres)) / torch.tensor(self.space.slope_scales)
         return standard[..., numeric].nan_to_num(), positions[..., ~numeric]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from addgp.arguments import check_count, check_level
 from addgp.inputs import Design, Encoder, Response, check_offset, check_weights
+from addgp.inputs.transform import normal_mean
 from addgp.likelihoods import GAUSSIAN, Likelihood
 from addgp.posterior.functions import Functions
 from addgp.posterior.mixture import Mixture, mirrored
@@ -20,8 +21,8 @@ SLOW_CDF_DRAWS = 64
 class Predictor:
     """The part of `Posterior` that predicts.
 
-    `scale="link"` gives log odds or log means in place of E[y | x]. `offset` and `weights` describe the new rows;
-    they default to 0 and 1.
+    `scale="link"` gives log odds, log means or the transformed y in place of E[y | x]. `offset` and `weights`
+    describe the new rows; they default to 0 and 1.
     """
 
     def __init__(self, record: Record) -> None:
@@ -88,7 +89,7 @@ class Predictor:
         most = SLOW_CDF_DRAWS if noise and self.likelihood is not GAUSSIAN else INTERVAL_DRAWS
         for rows, mixture in self._mixtures(design, shift, self._noise_factors(X, weights, len(shift)), noise, most):
             limits[:, rows] = mixture.quantile((1 - level) / 2), mixture.quantile((1 + level) / 2)
-        lower, upper = self.to_user(limits, "link" if noise else scale)
+        lower, upper = self._responses_or_means(limits, noise, scale)
         return lower, upper
 
     def log_predictive_density(self, X: Any, y: Any, *, offset: Any = None, weights: Any = None) -> np.ndarray:
@@ -98,7 +99,7 @@ class Predictor:
         factors = self._noise_factors(X, weights, len(shift))
         for rows, mixture in self._mixtures(design, shift, factors, True, len(self.record.draws)):
             result[rows] = mixture.log_density(values[rows])
-        return result - np.log(self.response.scale)
+        return result - self.response.log_unit(values)
 
     def sample_predictive(
         self,
@@ -129,7 +130,7 @@ class Predictor:
             if noise:
                 sigmas, shapes = record.sigmas[chosen % kept, None], record.shapes[chosen % kept, None]
                 eta = self.likelihood.sample(eta, sigmas * factors[rows], shapes, rng)
-            result[:, rows] = self.to_user(eta, "link" if noise else scale)
+            result[:, rows] = self._responses_or_means(eta, noise, scale)
         return result
 
     def sample_functions(self, seed: Any = None, *, scale: str = "response") -> Callable[..., np.ndarray]:
@@ -156,13 +157,19 @@ class Predictor:
 
     def to_user(self, eta: np.ndarray, scale: str) -> np.ndarray:
         """η, on the model's scale, in the user's units."""
-        link = self.response.centre + self.response.scale * eta
+        response = self.response
+        if response.transform is not None and not self._is_linear(scale):
+            return normal_mean(response.decode, eta, self.record.typical_sigma)
+        link = response.centre + response.scale * eta
         return link if self._is_linear(scale) else self.likelihood.mean(link)
+
+    def _responses_or_means(self, values: np.ndarray, noise: bool, scale: str) -> np.ndarray:
+        return self.response.decode(values) if noise and scale == "response" else self.to_user(values, scale)
 
     def _is_linear(self, scale: str) -> bool:
         if scale not in ("response", "link"):
             raise ValueError(f'scale must be "response" or "link"; got {scale!r}.')
-        return scale == "link" or self.likelihood.has_sigma
+        return scale == "link" or (self.likelihood.has_sigma and self.response.transform is None)
 
     def _has_noise(self, noise: bool, scale: str) -> bool:
         """Labels and counts have no noise on the link scale."""

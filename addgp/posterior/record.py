@@ -42,14 +42,23 @@ class Record:
         return np.array([draw.state.sigma for draw in self.draws])
 
     @cached_property
+    def typical_sigma(self) -> float:
+        """The root mean square of σ. It carries a transformed y's noise into E[y | x]."""
+        return float(np.sqrt(np.square(self.sigmas).mean()))
+
+    @cached_property
     def shapes(self) -> np.ndarray:
         return np.array([draw.shape for draw in self.draws])
 
     @cached_property
     def group_scales(self) -> np.ndarray:
         """The sd of each grouping column's intercepts: draws × grouping columns."""
-        scales = [{term.kind: term.L for term in draw.state.linear} for draw in self.draws]
-        return np.array([[L[FIRST_GROUP + g] for g in range(self.problem.prior.group_count)] for L in scales])
+        scales = [self.amplitudes(FIRST_GROUP + g) for g in range(self.problem.prior.group_count)]
+        return np.reshape(scales, (len(scales), len(self.draws))).T
+
+    def amplitudes(self, kind: int) -> np.ndarray:
+        """A linear term's L in each draw, and 0 where it is off."""
+        return np.array([sum(term.L for term in draw.state.linear if term.kind == kind) for draw in self.draws], float)
 
     @cached_property
     def functions(self) -> Functions:

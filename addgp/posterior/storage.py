@@ -13,6 +13,7 @@ from addgp.engines.bases import Factor
 from addgp.inputs import Design, Encoder, Response
 from addgp.inputs.columns import Column
 from addgp.inputs.confounders import Confounder
+from addgp.inputs.transform import Transform
 from addgp.inputs.warp import Warp
 from addgp.kernels import Axis
 from addgp.likelihoods import Observations, Working
@@ -29,6 +30,7 @@ from addgp.state import Component, Linear, State
 # The names and fields of these classes are the file format. Changing one needs a new version and a migration.
 STORED = (
     *(Record, Settings, Response, Problem, Observations, Prior, Space, Design, Encoder, Column, Confounder, Warp),
+    Transform,
     *(Run, Round, Chain, Working, Guide, Draw, State, Component, Linear),
     *(Function, Part, Coefficients, TensorBasis, SectionBasis, Factor, Axis),
 )

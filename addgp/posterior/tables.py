@@ -7,7 +7,7 @@ import pandas as pd
 
 from addgp.posterior import diagnostics
 from addgp.posterior.prediction import Predictor
-from addgp.state import CONFOUNDERS, SLOPES
+from addgp.state import BROAD, CONFOUNDERS
 
 
 class Sampled(Predictor):
@@ -22,8 +22,8 @@ class Sampled(Predictor):
     def draws(self) -> pd.DataFrame:
         """A row per kept draw: `chain`, `draw`, `K`, and those of the model's other parameters that it has.
 
-        These are `sigma`, `df` or `size`, `linear` (the linear term's L, 0 when it is off) and `sd[group]`.
-        `sigma` and `sd[group]` are in the units of y.
+        These are `sigma`, `df` or `size`, `linear` and `curves` (that term's L, 0 when it is off) and
+        `sd[group]`. `sigma` and `sd[group]` are in the units of y.
         """
         record, unit = self.record, self.response.scale
         chain, draw = np.divmod(np.arange(len(record.draws)), record.run.kept)
@@ -32,8 +32,8 @@ class Sampled(Predictor):
             columns["sigma"] = unit * record.sigmas
         if self.likelihood.shape_name:
             columns[self.likelihood.shape_name] = record.shapes
-        if record.problem.prior.has_slopes:
-            columns["linear"] = np.array([sum(t.L for t in d.state.linear if t.kind == SLOPES) for d in record.draws])
+        for kind in record.problem.prior.broad_kinds:
+            columns[BROAD[kind]] = record.amplitudes(kind)
         for label, scales in zip(self.encoder.group_labels, record.group_scales.T, strict=True):
             columns[f"sd[{label}]"] = unit * scales
         return pd.DataFrame(columns)

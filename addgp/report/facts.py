@@ -11,7 +11,7 @@ from addgp.interpret.findings import Findings
 from addgp.interpret.structure import MIN_SHARE, VARIANCE_ROWS
 from addgp.posterior.diagnostics import LARGEST_R_HAT, notes
 from addgp.rows import Rows, evenly_spaced, subset
-from addgp.state import SLOPES
+from addgp.state import BROAD
 
 LEVEL, FDR = 0.95, 0.1
 LISTED_PROBABILITY = 0.1
@@ -22,7 +22,7 @@ STRAIGHT_SHAPES = {"linear": 0.98, "nearly linear": 0.9}
 def gather(fit: Findings) -> dict[str, Any]:
     record, diagnostics = fit.record, fit.diagnostics()
     r_hats = diagnostics["r_hat"].drop("K").dropna()
-    parameters = fit.draws.drop(columns=["chain", "draw", "linear"], errors="ignore")
+    parameters = fit.draws.drop(columns=["chain", "draw", *BROAD.values()], errors="ignore")
     left_out = fit.encoder.left_out
     facts = {
         "response": fit.response.name,
@@ -40,7 +40,7 @@ def gather(fit: Findings) -> dict[str, Any]:
         "total_share": fit.mean_shares.sum(),
         "fdr": FDR,
         "selected": [{"column": label, "name": fit.name_of(label)} for label in fit.select(FDR)],
-        "linear_term": _linear_term(fit),
+        **{f"{name}_term": _broad_term(fit, kind) for kind, name in BROAD.items()},
         "coefficients": _records(fit.coefficients(level=LEVEL)),
         "parameters": _records(pd.DataFrame(estimate(parameters.to_numpy(float), LEVEL), parameters.columns)),
         "diagnostics": _records(diagnostics),
@@ -67,16 +67,16 @@ def _effects(fit: Findings) -> list[dict[str, Any]]:
     return listed
 
 
-def _linear_term(fit: Findings) -> dict[str, float] | None:
+def _broad_term(fit: Findings, kind: int) -> dict[str, float] | None:
     """Its share is taken over the training rows, since many correlated columns may each carry a little of it."""
     record, problem = fit.record, fit.record.problem
-    if not problem.prior.has_slopes:
+    if kind not in problem.prior.broad_kinds:
         return None
     shares = np.zeros(1)
-    if SLOPES in record.functions.linear:
+    if kind in record.functions.linear:
         rows = Rows(problem.space, subset(problem.design, evenly_spaced(problem.n, VARIANCE_ROWS)))
-        shares = (record.functions.linear[SLOPES][1] @ rows.linear(SLOPES)).numpy().var(1) / fit.response_variances
-    return {"probability": float((fit.draws["linear"] > 0).mean()), "share": float(shares.mean())}
+        shares = (record.functions.linear[kind][1] @ rows.linear(kind)).numpy().var(1) / fit.response_variances
+    return {"probability": float((fit.draws[BROAD[kind]] > 0).mean()), "share": float(shares.mean())}
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ MOST_ROWS, MOST_NAMES = 20, 12
 WIDTH = 80
 CANCELLING_SHARE = 2.0
 FEWEST_EFFECTIVE_DRAWS = 100
+BROAD_NAMES = {"linear_term": "The linear term over all predictors", "curves_term": "A small curve in every predictor"}
 PARAMETER_NAMES = {"K": "components (K)", "sigma": "noise (sigma)", "df": "degrees of freedom", "size": "size"}
 
 
@@ -92,16 +93,16 @@ class Summary:
             sentences.append("Every probable effect is close to linear, and no interaction is probable.")
         elif selected and f["predictors"] > 1:
             sentences.append("No interaction is probable.")
-        if (linear := f["linear_term"]) and linear["probability"] > 0.5:
-            sentences.append(
-                f"The linear term over all predictors is present with probability {linear['probability']:.2f}, and "
-                "the effects count it."
-            )
-            if linear["share"] > 0.05 + (sum(effect["share"] for effect in probable) if selected else 0.0):
+        for key, name in BROAD_NAMES.items():
+            if (term := f[key]) and term["probability"] > 0.5:
                 sentences.append(
-                    f"It carries {percent(linear['share'])} of the variance over the training rows, much of it spread "
-                    "thinly over many predictors."
+                    f"{name} is present with probability {term['probability']:.2f}, and the effects count it."
                 )
+                if term["share"] > 0.05 + (sum(effect["share"] for effect in probable) if selected else 0.0):
+                    sentences.append(
+                        f"It carries {percent(term['share'])} of the variance over the training rows, much of it "
+                        "spread thinly over many predictors."
+                    )
         if f["total_share"] > CANCELLING_SHARE:
             sentences.append(
                 f"The shares add up to {f['total_share']:,.0%}: predictors are so correlated that their effects "

@@ -60,17 +60,22 @@ def predictors(full: bool) -> Experiment:
 
 def components(full: bool) -> Experiment:
     """With α = d = 1, Remark 3.4's series Σ λ_s^(2/3) converges for λ_s = 2/s²."""
-    panels = {"balanced: λ = 0.7": lambda s: 0.7, "decaying: λ = 2/s²": lambda s: 2 / s**2}
+    equal, decaying = (lambda s: 0.7), (lambda s: 2 / s**2)
+    panels = {
+        "balanced: λ = 0.7, n = 400": (400, equal, 8 if full else 3),
+        "balanced: λ = 0.7, n = 3,200": (3200, equal, 4 if full else 2),
+        "decaying: λ = 2/s², n = 400": (400, decaying, 8 if full else 3),
+    }
     points = [
         point
-        for panel, magnitude in panels.items()
+        for panel, (n, magnitude, replicates) in panels.items()
         for k in (1, 2, 4, 8, 16)
-        for point in Setting.of(400, 100, 1, 1, [magnitude(s + 1) for s in range(k)], sigma=0.5).points(
-            panel, k, 8 if full else 3
+        for point in Setting.of(n, 100, 1, 1, [magnitude(s + 1) for s in range(k)], sigma=0.5).points(
+            panel, k, replicates
         )
     ]
-    title = "Many components (n = 400, p = 100, α = d = 1, σ = 0.5)"
-    return Experiment("components", title, "k", points, {next(iter(panels)): 1.0})
+    title = "Many components (p = 100, α = d = 1, σ = 0.5)"
+    return Experiment("components", title, "k", points, {panel: 1.0 for panel in panels if "balanced" in panel})
 
 
 def hardest(full: bool) -> Experiment:

@@ -1,0 +1,114 @@
+"""The learned transform of y: when it is chosen, and that answers come back in the units of y."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import integrate, stats
+
+import addgp
+from addgp import AddGP
+from addgp.botorch import AddGPModel
+from addgp.inputs.transform import Transform
+from tests.findings_cases import quick
+
+NOISE = 0.25
+
+
+def product(n, seed):
+    """Two effects that multiply, and noise that multiplies too. Returns X, E[y | x] and y."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(n, 4))
+    median = 100 * np.exp(2 * X[:, 0] + np.sin(4 * X[:, 1]))
+    return X, median * np.exp(NOISE**2 / 2), median * np.exp(NOISE * rng.normal(size=n))
+
+
+X, TRUTH, Y = product(250, 0)
+NEW, NEW_TRUTH, NEW_Y = product(500, 1)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    posterior = quick(AddGP.adaptive(), X, Y, draws=100)
+    assert posterior.response.transform is not None
+    return posterior
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_map_is_standardised_and_invertible_everywhere(sign):
+    z, grid = sign * (Y - Y.mean()) / Y.std(), np.linspace(-30, 30, 601)
+    transform = Transform.fit(z)
+    assert (transform.apply(z).mean(), transform.apply(z).std()) == pytest.approx((0, 1))
+    assert transform.undo(transform.apply(grid)) == pytest.approx(grid)
+    quotients = (transform.undo(grid + 1e-6) - transform.undo(grid - 1e-6)) / 2e-6
+    assert transform.undo_slope(grid) == pytest.approx(quotients, rel=1e-4)
+
+
+def test_it_predicts_better_and_covers_small_and_large_responses_alike(fitted):
+    plain = quick(AddGP.adaptive(transform=False), X, Y, draws=100)
+    assert np.mean((fitted.predict(NEW) - NEW_TRUTH) ** 2) < np.mean((plain.predict(NEW) - NEW_TRUTH) ** 2)
+    assert fitted.log_predictive_density(NEW, NEW_Y).mean() > plain.log_predictive_density(NEW, NEW_Y).mean() + 0.1
+    lower, upper = fitted.interval(NEW, 0.9)
+    for half in (np.median(NEW_TRUTH) > NEW_TRUTH, np.median(NEW_TRUTH) < NEW_TRUTH):
+        assert 0.82 < ((lower < NEW_Y) & (upper > NEW_Y))[half].mean() < 0.97
+
+
+def test_means_intervals_densities_and_draws_describe_one_law(fitted):
+    grid, row = np.linspace(-500, 6000, 4000), NEW[:1]
+    density = np.exp(fitted.log_predictive_density(row.repeat(len(grid), 0), grid))
+    cdf, draws = integrate.cumulative_trapezoid(density, grid, initial=0), fitted.sample_predictive(row, 40_000, seed=0)
+    assert cdf[-1] == pytest.approx(1, abs=1e-3)
+    assert np.interp(np.ravel(fitted.interval(row, 0.8)), grid, cdf) == pytest.approx([0.1, 0.9], abs=0.01)
+    means = [integrate.trapezoid(grid * density, grid), draws.mean()]
+    assert means == pytest.approx([fitted.predict(row)[0]] * 2, rel=0.01)
+    functions = fitted.sample_functions()(row)[:, 0]
+    assert abs(functions.mean() - fitted.predict(row)[0]) < 4 * stats.sem(functions)
+    assert fitted.contrast(NEW[0], NEW[1])["mean"][0] == pytest.approx(np.diff(fitted.predict(NEW[:2]))[0])
+
+
+def test_leave_one_out_is_in_the_units_of_y(fitted):
+    table = fitted.leave_one_out()
+    assert table["observed"].to_numpy() == pytest.approx(Y)
+    assert np.median(np.abs(table["mean"] / fitted.predict(X) - 1)) < 0.02
+    assert 0 < (fitted.log_predictive_density(X, Y) - table["log_density"]).mean() < 0.15
+
+
+def test_effects_are_on_the_transformed_scale_and_say_so(fitted):
+    assert sorted(fitted.select()) == [0, 1]
+    assert "Effects on transformed y" in str(fitted.summary())
+    assert fitted.contributions(NEW).sum(axis=1).to_numpy() == pytest.approx(fitted.predict(NEW, scale="link"))
+
+
+def test_botorch_answers_in_the_units_of_y(fitted):
+    model, rows = AddGPModel(fitted, draws=100), torch.tensor(NEW[:30])
+    mean, sd = fitted.predict(NEW[:30], return_std=True)
+    assert model.posterior(rows).mixture_mean[:, 0].numpy() == pytest.approx(mean, rel=0.01)
+    assert np.median(model.posterior(rows).mixture_variance[:, 0].sqrt().numpy() / sd) == pytest.approx(1, abs=0.1)
+    noisy = model.posterior(rows, observation_noise=True).mixture_variance[:, 0].sqrt().numpy()
+    assert noisy == pytest.approx(fitted.sample_predictive(NEW[:30], 20_000, seed=0).std(0), rel=0.1)
+    assert torch.autograd.gradcheck(lambda x: model.posterior(x).mixture_mean, rows[:1].requires_grad_(), atol=1e-2)
+
+
+def test_saving_warm_starts_and_mirroring_keep_it(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    assert np.array_equal(addgp.load(tmp_path / "model").predict(NEW), fitted.predict(NEW))
+    assert quick(AddGP.adaptive(), X[:200], Y[:200], start=fitted, draws=1).response.transform is not None
+    assert quick(AddGP.adaptive(), X, 7 - Y).predict(NEW) == pytest.approx(7 - fitted.predict(NEW), rel=0.15)
+
+
+ERRORS = np.random.default_rng(2).normal(size=len(Y))
+LEFT_ALONE = {
+    "even noise": (TRUTH + 30 * ERRORS, {}, {}),
+    "no noise": (TRUTH, {}, {}),
+    "skewed noise": (3 * X[:, 0] + np.exp(ERRORS), {}, {}),
+    "nothing but skewed noise": (np.exp(ERRORS), {}, {}),
+    "confounders": (Y, {"always": [3]}, {}),
+    "weights": (Y, {}, {"weights": 1 + X[:, 3]}),
+    "an offset": (Y, {}, {"offset": X[:, 3]}),
+    "a known noise level": (Y, {"sigma_range": (0.2, 0.4)}, {}),
+}
+
+
+@pytest.mark.parametrize("case", LEFT_ALONE)
+def test_y_stays_as_it_is_unless_its_noise_calls_for_a_transform(case):
+    y, settings, options = LEFT_ALONE[case]
+    assert quick(AddGP.adaptive(**settings), X, y, warmup=0, draws=1, **options).response.transform is None
