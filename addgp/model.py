@@ -71,7 +71,7 @@ class AddGP(Settings):
             columns have a near copy, such as spectra, are left unwarped.
         linear: With prior probability one half, add a linear term over all predictors.
         curves: With prior probability one half, add a term that gives every predictor a small, rough main effect.
-            It applies from 10 to 2,000 predictors, and up to 25 above 2,500 rows.
+            It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
             noise by rough components.
         transform: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies to

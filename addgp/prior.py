@@ -13,7 +13,7 @@ from addgp.state import BROAD, CONFOUNDERS, CURVES, FIRST_GROUP, MEAN, SLOPES, C
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 CONFOUNDER_SCALE = 25.0
-BROAD_RANGES = {SLOPES: (0.01, 300.0), CURVES: (0.03, 3.0)}
+BROAD_RANGES = {SLOPES: (0.01, 300.0), CURVES: (0.1, 3.0)}
 LARGEST_LOG_SCALE = 300.0  # the prior is cut off here, where squares would overflow
 
 

@@ -12,12 +12,12 @@ from addgp.inputs.tables import plain
 from addgp.likelihoods import LIKELIHOODS, Observations
 from addgp.prior import Prior, PriorSettings
 from addgp.rows import Space
-from addgp.state import CURVES, SLOPES, ColumnSet
+from addgp.state import SLOPES, ColumnSet
 
 MOST_SLOPE_FEATURES = 1000  # where there are too many rows for dense terms
-MOST_CURVE_FEATURES = {True: 4000, False: 300}  # by whether dense terms are possible
-# Among fewer predictors, each can afford its own component, and a shared amplitude would lend effects to idle ones.
-FEWEST_CURVES = 10
+# With fewer predictors or more rows each predictor can afford its own component, and the broad curves' shared
+# amplitude would lend effects to idle ones.
+FEWEST_CURVES, MOST_CURVES, MOST_CURVE_ROWS = 10, 2000, 800
 SIGMA_RANGE = (1e-4, 1e9)
 
 
@@ -55,7 +55,8 @@ class Settings(PriorSettings):
         if self.warp and _mostly_near_copies(design.unit):
             encoder, design = replace(encoder, warp=None), replace(design, unit=encoder.unwarped(design.unit))
         space = Space.fit(encoder, design, self.linear)
-        dense, many = Plan.choose(engine, len(design.unit)).dense, len(encoder.labels) >= FEWEST_CURVES
+        n, p = design.unit.shape
+        dense = Plan.choose(engine, n).dense
         prior = Prior(
             self.snapshot(),
             encoder.main_only,
@@ -63,7 +64,7 @@ class Settings(PriorSettings):
             has_confounders=bool(encoder.always_names),
             group_count=len(encoder.group_labels),
             has_slopes=self.linear and (dense or space.linear_size(SLOPES) <= MOST_SLOPE_FEATURES),
-            has_curves=self.curves and many and space.linear_size(CURVES) <= MOST_CURVE_FEATURES[dense],
+            has_curves=self.curves and FEWEST_CURVES <= p <= MOST_CURVES and n <= MOST_CURVE_ROWS,
             structure=self._fixed_sets(encoder),
         )
         return space, design, prior

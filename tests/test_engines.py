@@ -12,6 +12,7 @@ from scipy import stats
 
 from addgp import AddGP
 from addgp.engines import Conditional, Engine, Plan, SectionBasis
+from addgp.engines.engine import lower_gram
 from addgp.likelihoods import Working
 from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
@@ -108,6 +109,39 @@ def test_inducing_rows_approach_the_dense_answer():
     assert (np.abs(found_sd - sd) < 4.5 * error + 0.05 * sd).all()
 
 
+@pytest.mark.parametrize("uneven", [False, True])
+def test_what_inducing_rows_miss_is_added_to_each_row_and_drawn_with_f(uneven):
+    """If it scaled the noise instead, a rough component would act as a free σ for labels and counts."""
+    problem, state, y, _ = setting("rough", n=60)
+    precision = np.geomspace(0.02, 5, len(y)) if uneven else None
+    engine, rng = engine_for(Plan(cap=8, dense=False), problem, state, y, precision), np.random.default_rng(0)
+    features, noise = engine.fit.raw[0][1:].numpy(), state.sigma**2 * np.diag(1 / precision if uneven else y**0)
+    prior = features.T @ features + engine.fit.missed * np.eye(len(y))
+    assert engine.fit.missed > state.sigma**2
+    assert engine.log_likelihood == pytest.approx(stats.multivariate_normal(cov=prior + noise).logpdf(y))
+    gain = prior @ np.linalg.inv(prior + noise)
+    draws = np.array([Conditional(engine).draw_fitted(rng) for _ in range(3000)])
+    assert Conditional(engine).mean_fitted() == pytest.approx(gain @ y)
+    assert np.abs((draws.mean(0) - gain @ y) / stats.sem(draws)).max() < 4.5
+    assert draws.var(0) == pytest.approx(np.diag(gain @ noise), rel=4.5 * math.sqrt(2 / len(draws)))
+
+
+def test_a_component_takes_few_inducing_rows_only_where_more_would_add_nothing():
+    problem, state, _, _ = setting("triple", n=600)
+    sizes, y = [], np.random.default_rng(0).normal(0, state.sigma, 600)
+    for L in (0.01, 1.0):
+        rough = state.changed(state.components, (Component((0, 1, 2), (25.0,) * 3, L),))
+        few, dense = (engine_for(plan, problem, rough, y) for plan in (Plan(160, False), "dense"))
+        sizes.append(few.fit.blocks[-1].size)
+        assert sizes[-1] == 160 or few.log_likelihood == pytest.approx(dense.log_likelihood, abs=0.5)
+    assert sizes == [20, 160]
+
+
+def test_the_banded_product_is_the_lower_triangle():
+    features = torch.tensor(np.random.default_rng(0).normal(size=(300, 20)))
+    assert torch.allclose(lower_gram(features).tril(), (features @ features.T).tril())
+
+
 def test_dense_matches_gpytorch_own_kernels():
     problem, state, y, design = setting("rough", 0.5)
     kernels = [gpytorch.kernels.ConstantKernel().double()]
@@ -127,7 +161,7 @@ def test_dense_matches_gpytorch_own_kernels():
     assert engine_for("dense", problem, state, y).log_likelihood == pytest.approx(float(expected), abs=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["dense", "lowrank", "auto"])
+@pytest.mark.parametrize("kind", ["dense", "lowrank", "auto", Plan(cap=8, dense=False)])
 def test_updates_equal_a_fresh_factorisation(kind):
     problem, state, y, _ = setting("smooth")
     rng, precision = np.random.default_rng(2), np.linspace(0.5, 2, len(y))

@@ -26,6 +26,11 @@ class Conditional:
         self.engine, self.fit, self.rows = engine, engine.fit, engine.rows
         self.features = self.fit.raw[0][1:]
 
+    @property
+    def _diagonal(self) -> Tensor | float:
+        """D, for a state without dense terms."""
+        return self.engine.noise_variances(self.fit.state.sigma) + self.fit.missed
+
     @cached_property
     def mean_weights(self) -> Tensor:
         return self._weights(self.fit.projected)
@@ -37,7 +42,7 @@ class Conditional:
 
     def mean_fitted(self) -> np.ndarray:
         """The mean of f at the training rows."""
-        residual = self.scaled_residual * self.engine.noise_variances(self.fit.noise_sd)
+        residual = self.scaled_residual * self.engine.noise_variances(self.fit.state.sigma)
         return (self.engine.target - residual).cpu().numpy()
 
     def partial_residual(self, terms: tuple[Term, ...]) -> np.ndarray:
@@ -56,6 +61,8 @@ class Conditional:
             fitted, _ = self._correct(
                 fitted + torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng), rng
             )
+        elif self.fit.missed:
+            fitted, _ = self._correct(fitted + self.fit.missed**0.5 * self._normal(self.rows.n, rng), rng)
         return fitted.cpu().numpy()
 
     def draw_function(self, rng: np.random.Generator) -> tuple[Function, np.ndarray]:
@@ -72,10 +79,10 @@ class Conditional:
 
     def precision_matrix(self) -> Tensor:
         """Cov(y)⁻¹, for a state with dense terms."""
-        assert self.fit.dense_factor is not None
-        spread = torch.linalg.solve_triangular(self.fit.dense_factor.T, self._leverage_roots().T, upper=True)
+        assert self.fit.whitening.factor is not None
+        spread = torch.linalg.solve_triangular(self.fit.whitening.factor.T, self._leverage_roots().T, upper=True)
         inverse = empty(spread, self.rows.n, self.rows.n)
-        torch.cholesky_inverse(self.fit.dense_factor, out=inverse.T)
+        torch.cholesky_inverse(self.fit.whitening.factor, out=inverse.T)
         return inverse.addmm_(spread, spread.T, alpha=-1)
 
     def _leverage_roots(self) -> Tensor:
@@ -87,7 +94,7 @@ class Conditional:
         if fit.dense:
             precision = self.precision_matrix().diagonal()
         else:
-            precision = (1 - self._leverage_roots().square_().sum(0)) / self.engine.noise_variances(fit.noise_sd)
+            precision = (1 - self._leverage_roots().square_().sum(0)) / self._diagonal
         mean = self.engine.target - self.scaled_residual / precision
         variance = (1 / precision - self.engine.noise_variances(fit.state.sigma)).clamp_(min=0)
         return mean.cpu().numpy(), variance.cpu().numpy()
@@ -140,7 +147,7 @@ class Conditional:
         return fitted
 
     def _correct(self, fitted: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Condition a prior draw of the dense terms. Returns f at the training rows, and the sections' weights."""
+        """Condition a prior draw of the terms in D. Returns f at the training rows, and the sections' weights."""
         variances = self.engine.noise_variances(self.fit.state.sigma)
         noisy = self.engine.target - self._normal(self.rows.n, rng) * variances**0.5
         correction = self._noise_solve(noisy - fitted)
@@ -148,9 +155,9 @@ class Conditional:
 
     def _noise_solve(self, values: Tensor) -> Tensor:
         """D⁻¹ values."""
-        factor = self.fit.dense_factor
+        factor = self.fit.whitening.factor
         if factor is None:
-            return values / self.engine.noise_variances(self.fit.noise_sd)
+            return values / self._diagonal
         half = torch.linalg.solve_triangular(factor, values[:, None], upper=False)
         return torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
 

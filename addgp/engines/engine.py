@@ -12,16 +12,18 @@ import torch
 from torch import Tensor
 
 from addgp.engines.bases import SectionBasis, TensorBasis
-from addgp.engines.lowrank import Truncation, inducing_features
+from addgp.engines.inducing import InducingRows, inducing_features
+from addgp.engines.lowrank import Truncation
 from addgp.engines.plan import Plan
 from addgp.likelihoods import Working
 from addgp.memory import empty, stack_rows
 from addgp.prior import LOG_ROOT_TWO_PI
-from addgp.rows import Rows, evenly_spaced
+from addgp.rows import Rows
 from addgp.state import Linear, State, Term
 
 # Nominal costs in seconds. They size sweeps without a clock, so that a seed fixes the draws.
 CALL_COST, FLOP_COST, CELL_COST = 2.5e-4, 2e-11, 2.5e-9
+GRAM_BAND = 96
 
 
 @dataclass(slots=True, eq=False)
@@ -36,26 +38,36 @@ class Block:
 
 
 @dataclass(slots=True, eq=False)
+class Whitening:
+    """A root of D, by which features are divided. Keeping σ out of a diagonal D makes its updates free of n.
+
+    It is the Cholesky `factor` of D, or else the diagonal `scale / roots`, where None stands for ones.
+    """
+
+    factor: Tensor | None = None
+    roots: Tensor | None = None
+    log_det: float = 0.0  # of the root, without its scale
+
+
+@dataclass(slots=True, eq=False)
 class Fit:
     """A state's factorisation. `raw` and `white` stack the target on top of the features, in pieces until committed."""
 
     state: State
     blocks: list[Block]
     dense: dict[Term, Tensor]
-    dense_factor: Tensor | None  # the Cholesky factor of D, if D is not diagonal
-    log_det: float  # half of log det D, less n·log(scale)
+    whitening: Whitening
     raw: list[Tensor]
     white: list[Tensor]
     gram: Tensor  # of `white`; only the lower triangle is kept up
-    noise_sd: float
+    scale: float  # what whitening leaves to divide by
     factor: Tensor
     projected: Tensor
     log_likelihood: float
 
     @property
-    def scale(self) -> float:
-        """What whitening leaves to divide by. Keeping σ out of a diagonal D makes its updates free of n."""
-        return self.noise_sd if self.dense_factor is None else 1.0
+    def missed(self) -> float:
+        return missed_variance(self.blocks)
 
 
 class Engine:
@@ -71,7 +83,7 @@ class Engine:
         self.failures = 0
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._linear_grams: dict[int, Tensor] = {}
-        self._inducing_rows = None if plan.dense else evenly_spaced(self.n, plan.cap)
+        self._inducing = None if plan.dense else InducingRows(self.n, noise_floor**2, plan.cap)
         blocks, features, dense = self._represent(state.terms)
         self._observe(working, state, blocks, features, dense)
 
@@ -97,16 +109,19 @@ class Engine:
         blocks += new_blocks
         dense = {term: matrix for term, matrix in now.dense.items() if term not in leaving}
         raw = [now.raw[0][span] for span in spans] + features
-        if new_dense or len(dense) < len(now.dense) or (dense and state.sigma != now.state.sigma):
+        # Beside uneven precisions, missed variance changes the shape of a diagonal D and not just its scale.
+        missed = (now.missed, missed_variance(blocks)) if self.precision is not None else (0.0, 0.0)
+        reshaped = (dense or any(missed)) and state.sigma != now.state.sigma
+        if new_dense or len(dense) < len(now.dense) or missed[0] != missed[1] or reshaped:
             return self._factorise(state, blocks, raw, dense | new_dense)
         added = None
         if features:
-            added = self._whiten(features[0] if len(features) == 1 else torch.cat(features), now.dense_factor)
+            added = self._whiten(features[0] if len(features) == 1 else torch.cat(features), now.whitening)
         white = raw
         if now.white is not now.raw:
             white = [now.white[0][span] for span in spans] + ([] if added is None else [added])
         gram = self._bordered_gram(spans, added)
-        return self._solve(state, blocks, dense, now.dense_factor, now.log_det, raw, white, gram)
+        return self._solve(state, blocks, dense, now.whitening, raw, white, gram)
 
     def commit(self, fit: Fit) -> None:
         for pieces in (fit.raw, fit.white):
@@ -120,11 +135,7 @@ class Engine:
     ) -> None:
         device = self.rows.device
         self.target = torch.tensor(working.target, device=device)
-        self.root_precision = None
-        self._mean_precision = 1.0
-        if working.precision is not None:
-            self.root_precision = torch.tensor(working.precision, device=device).sqrt_()
-            self._mean_precision = float(working.precision.mean())
+        self.precision = None if working.precision is None else torch.tensor(working.precision, device=device)
         fit = self._factorise(state, blocks, [self.target[None], *features], dense)
         if fit is None:
             raise FloatingPointError("The covariance is too ill-conditioned. Raise the lower end of sigma_range.")
@@ -151,12 +162,13 @@ class Engine:
                 features.append(basis.features(x))
                 self.work += CELL_COST * self.n * len(term.B) * (10 + basis.size / 4)
                 continue
-            sections = SectionBasis(term, self.rows.space.axes(term.B), self._inducing_rows)
-            if self.plan.dense:
-                dense[term] = sections.features(x, x)
+            axes = self.rows.space.axes(term.B)
+            if self._inducing is None:
+                dense[term] = SectionBasis(term, axes).features(x, x)
                 self.work += CELL_COST * self.n**2
             else:
-                values, factor = inducing_features(sections, x)
+                sections, factor = self._inducing.basis(term, axes, x)
+                values = inducing_features(sections, factor, x)
                 missed = max(0.0, term.L**2 - float(torch.linalg.vector_norm(values)) ** 2 / self.n)
                 blocks.append(Block(term, len(values), sections, factor, missed))
                 features.append(values)
@@ -164,33 +176,34 @@ class Engine:
         return blocks, features, dense
 
     def _factorise(self, state: State, blocks: list[Block], raw: list[Tensor], dense: dict[Term, Tensor]) -> Fit | None:
-        dense_factor = None
+        whitening = Whitening()
         if dense:
             matrix = dense_sum(dense)
             matrix.diagonal().add_(self.noise_variances(state.sigma))
-            dense_factor = matrix.T  # the same matrix, column-major
-            torch.linalg.cholesky_ex(dense_factor, out=(dense_factor, self._info))
+            factor = matrix.T  # the same matrix, column-major
+            torch.linalg.cholesky_ex(factor, out=(factor, self._info))
             self.work += self.n**2 * (FLOP_COST * self.n / 3 + CELL_COST * len(dense) / 3)
             if self._info:
                 self.failures += 1
                 return None
-            log_det = float(dense_factor.diagonal().log().sum())
-        else:
-            log_det = 0.0 if self.root_precision is None else -float(self.root_precision.log().sum())
+            whitening = Whitening(factor, None, float(factor.diagonal().log().sum()))
+        elif self.precision is not None:
+            roots = (1 / self.precision + missed_variance(blocks) / state.sigma**2).rsqrt_()
+            whitening = Whitening(None, roots, -float(roots.log().sum()))
         raw = [stack_rows(raw)]
-        whitened = self._whiten(raw[0], dense_factor)
+        whitened = self._whiten(raw[0], whitening)
         self.work += 2 * FLOP_COST * self.n * len(whitened) ** 2
         white = raw if whitened is raw[0] else [whitened]
-        return self._solve(state, blocks, dense, dense_factor, log_det, raw, white, whitened @ whitened.T)
+        return self._solve(state, blocks, dense, whitening, raw, white, lower_gram(whitened))
 
     def noise_variances(self, sigma: float) -> Tensor | float:
-        return sigma**2 if self.root_precision is None else (sigma / self.root_precision).square()
+        return sigma**2 if self.precision is None else sigma**2 / self.precision
 
-    def _whiten(self, features: Tensor, dense_factor: Tensor | None) -> Tensor:
-        if dense_factor is not None:
+    def _whiten(self, features: Tensor, whitening: Whitening) -> Tensor:
+        if whitening.factor is not None:
             self.work += FLOP_COST * self.n**2 * (len(features) + 10)
-            return torch.linalg.solve_triangular(dense_factor, features.T, upper=False).T
-        return features if self.root_precision is None else features * self.root_precision
+            return torch.linalg.solve_triangular(whitening.factor, features.T, upper=False).T
+        return features if whitening.roots is None else features * whitening.roots
 
     def _bordered_gram(self, spans: list[slice], added: Tensor | None) -> Tensor:
         """The current Gram matrix on `spans`, bordered by new features: only their products cost anything in n."""
@@ -201,7 +214,7 @@ class Engine:
         gram = empty(old, kept + new, kept + new).zero_()
         if added is not None:
             cross = added @ self.fit.white[0].T
-            gram[kept:, kept:] = added @ added.T
+            gram[kept:, kept:] = lower_gram(added)
             self.work += FLOP_COST * self.n * (old.shape[0] + new) * (2 * new + 20)
         places: list[slice] = []
         for span in spans:
@@ -218,15 +231,12 @@ class Engine:
         state: State,
         blocks: list[Block],
         dense: dict[Term, Tensor],
-        dense_factor: Tensor | None,
-        log_det: float,
+        whitening: Whitening,
         raw: list[Tensor],
         white: list[Tensor],
         gram: Tensor,
     ) -> Fit | None:
-        # What inducing rows miss counts as noise, so that σ and the intervals stay honest.
-        noise_sd = math.sqrt(state.sigma**2 + self._mean_precision * sum([block.missed for block in blocks]))
-        scale = noise_sd if dense_factor is None else 1.0
+        scale = 1.0 if dense else math.sqrt(state.sigma**2 + (self.precision is None) * missed_variance(blocks))
         rank = gram.shape[0] - 1
         factor = empty(gram, rank, rank).T.copy_(gram[1:, 1:])  # column-major, so that LAPACK works in place
         diagonal = factor.diagonal().add_(scale**2)
@@ -234,14 +244,29 @@ class Engine:
         projected = torch.linalg.solve_triangular(factor, gram[1:, :1], upper=False)
         squares = (float(gram[0, 0]) - float(torch.linalg.vector_norm(projected)) ** 2) / scale**2
         log_det_ridge = float(diagonal.log().sum()) + (self.n - rank) * math.log(scale)
-        log_likelihood = -squares / 2 - log_det - log_det_ridge - self.n * LOG_ROOT_TWO_PI
+        log_likelihood = -squares / 2 - whitening.log_det - log_det_ridge - self.n * LOG_ROOT_TWO_PI
         self.work += rank**2 * (FLOP_COST * rank / 3 + CELL_COST)
         if self._info or not math.isfinite(log_likelihood):
             self.failures += 1
             return None
-        return Fit(
-            state, blocks, dense, dense_factor, log_det, raw, white, gram, noise_sd, factor, projected, log_likelihood
-        )
+        return Fit(state, blocks, dense, whitening, raw, white, gram, scale, factor, projected, log_likelihood)
+
+
+def missed_variance(blocks: list[Block]) -> float:
+    """What inducing rows miss is taken as independent between rows, so that σ and the intervals stay honest."""
+    return sum([block.missed for block in blocks])
+
+
+def lower_gram(features: Tensor) -> Tensor:
+    """`features @ features.T`, right in the lower triangle alone. Torch has no symmetric product, so bands stand in."""
+    size = len(features)
+    if size < 2 * GRAM_BAND:
+        return features @ features.T
+    gram = empty(features, size, size).zero_()
+    for start in range(0, size, GRAM_BAND):
+        stop = start + GRAM_BAND
+        gram[start:stop, :stop] = features[start:stop] @ features[:stop].T
+    return gram
 
 
 def dense_sum(dense: dict[Term, Tensor]) -> Tensor:

@@ -1,15 +1,13 @@
-"""Low-rank features of a component: a truncated tensor eigenbasis, or inducing rows where that would be too large."""
+"""Low-rank features of a component: a truncated tensor eigenbasis."""
 
 import math
 from functools import lru_cache
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from addgp.engines.bases import Factor, SectionBasis, TensorBasis
+from addgp.engines.bases import Factor, TensorBasis
 from addgp.kernels import Axis, covariance
-from addgp.memory import empty
 from addgp.rows import Rows
 from addgp.state import Component
 
@@ -19,7 +17,6 @@ TOLERANCE = 0.01
 DROPPED_TOLERANCE = 0.05
 FEW_VALUES = 32
 SMALLEST_EIGENVALUE = 1e-15
-INDUCING_JITTER = 1e-8
 
 
 class Truncation:
@@ -106,18 +103,3 @@ def _products(spectra: list[np.ndarray], threshold: float, cap: int) -> tuple[np
         earlier, last = (table > threshold).nonzero()
         products, index = table[earlier, last], [row[earlier] for row in index] + [last]
     return (np.array(index), float(products.sum())) if len(products) <= cap else None
-
-
-def inducing_features(basis: SectionBasis, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Features whose product is the kernel's projection on the inducing rows, and those rows' Cholesky factor."""
-    points = basis.points(rows)
-    gram = basis.features(points, points)
-    gram.diagonal().mul_(1 + INDUCING_JITTER)
-    factor = torch.linalg.cholesky(gram)
-    features = empty(rows, len(points), len(rows))
-    for start in range(0, len(rows), 2048):
-        sections = basis.features(rows[start : start + 2048], points)
-        features[:, start : start + 2048] = torch.linalg.solve_triangular(
-            factor.T, sections.T, upper=True, left=False
-        ).T
-    return features, factor

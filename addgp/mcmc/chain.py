@@ -67,8 +67,8 @@ class Walker:
     @property
     def noise_sd(self) -> float:
         """The noise sd of a typical row in the Gaussian problem that the engine sees."""
-        precision = self.working.precision
-        return self.engine.fit.noise_sd / (1.0 if precision is None else math.sqrt(precision.mean()))
+        precision = 1.0 if self.working.precision is None else self.working.precision.mean()
+        return math.sqrt(self.engine.state.sigma**2 / precision + self.engine.fit.missed)
 
     def follow(self, guide: Guide) -> None:
         prior, n = self.problem.prior, self.problem.n
@@ -97,10 +97,12 @@ class Walker:
 
     def update_noise(self) -> None:
         """Update σ, the shape and the latent precisions."""
-        engine, sigma = self.engine, self.engine.state.sigma
+        engine = self.engine
         # A flexible f pins σ down, so σ then moves with f integrated out. With inducing rows it must.
         has_latents = self.problem.likelihood.has_latents
-        collapsed = engine.fit.noise_sd != sigma or (bool(engine.fit.dense) and not has_latents)
+        collapsed = self.problem.likelihood.has_sigma and bool(
+            engine.fit.missed or (engine.fit.dense and not has_latents)
+        )
         if has_latents or not collapsed:
             self._condition_on(Conditional(engine).draw_fitted(self.rng), moves_sigma=not collapsed)
         if collapsed:
@@ -130,15 +132,15 @@ class Walker:
 
     def _condition_on(self, f: np.ndarray, moves_sigma: bool) -> None:
         problem, engine, likelihood = self.problem, self.engine, self.problem.likelihood
-        sigma, noise_sd = engine.state.sigma, engine.fit.noise_sd
+        sigma = engine.state.sigma
         if moves_sigma:
             given_f, prior = likelihood.sigma_likelihood(problem.data, f, self.shape), problem.prior
-            sigma = noise_sd = slice_draw(lambda s: given_f(s) + prior.log_sigma(s), sigma, prior.sigma_range, self.rng)
+            sigma = slice_draw(lambda s: given_f(s) + prior.log_sigma(s), sigma, prior.sigma_range, self.rng)
         self.shape = slice_draw(
-            partial(likelihood.total, problem.data, f, noise_sd), self.shape, likelihood.shape_range, self.rng
+            partial(likelihood.total, problem.data, f, sigma), self.shape, likelihood.shape_range, self.rng
         )
         if problem.likelihood.has_latents:
-            self.working = self._augment(Conditional(engine).mean_fitted() if self.approximates else f, noise_sd)
+            self.working = self._augment(Conditional(engine).mean_fitted() if self.approximates else f, sigma)
             engine.observe(self.working, sigma)
         elif fit := engine.propose((), (), engine.state.changed((), (), sigma)):
             engine.commit(fit)

@@ -54,10 +54,10 @@ def notes(record: Record) -> list[str]:
             "predictors have no main effect may have been missed."
         )
     bases = (part.basis for draw in record.draws for part in draw.function.parts)
-    centres = next((b.centres for b in bases if isinstance(b, SectionBasis) and b.centres is not None), None)
-    if centres is not None:
+    counts = [len(b.centres) for b in bases if isinstance(b, SectionBasis) and b.centres is not None]
+    if counts:
         found.append(
-            f"Some components were too rough for an exact basis and use {len(centres):,} inducing rows. "
+            f"Some components were too rough for an exact basis and use up to {max(counts):,} inducing rows. "
             "Finer detail counts as uncertainty in f."
         )
     if settings.linear and not problem.prior.has_slopes:

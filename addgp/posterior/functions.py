@@ -83,7 +83,8 @@ class Functions:
         for s, function in enumerate(functions):
             for part in function.parts:
                 c = part.basis.component
-                members[id(part.basis) if isinstance(part.basis, TensorBasis) else (c.B, c.A, c.L)].append((s, part))
+                key = id(part.basis) if isinstance(part.basis, TensorBasis) else (c.B, c.A, c.L, len(part.mean))
+                members[key].append((s, part))
         self.shared = [
             Shared([part for _, part in pairs], torch.tensor([s for s, _ in pairs]), training)
             for pairs in members.values()
