@@ -73,8 +73,8 @@ class TensorBasis:
         """The weights of the part of a prior draw that this basis holds."""
         products = torch.polar(torch.as_tensor(waves.amplitudes), torch.as_tensor(waves.shifts))
         for k, factor in enumerate(self.factors):
-            at_nodes = torch.exp(1j * waves.phase(k, torch.as_tensor(factor.nodes[:, 0])))
-            products = products * (torch.as_tensor(factor.rotation + 0j) @ at_nodes)[self.index[k]]
+            phase, rotation = waves.phase(k, torch.as_tensor(factor.nodes[:, 0])), torch.as_tensor(factor.rotation)
+            products = products * torch.complex(rotation @ phase.cos(), rotation @ phase.sin())[self.index[k]]
         return products.real.sum(1) / self.component.L
 
 

@@ -26,7 +26,8 @@ def gradient(engine: Engine) -> tuple[dict[Component, np.ndarray], float]:
         x = rows.take(component.B)
         with torch.enable_grad():
             exponent = log2_correlation(x, x, log_A.exp(), rows.space.axes(component.B))
-        (by_log_A,) = torch.autograd.grad(exponent, log_A, weighted)
+            # A scalar output spares the half second that torch takes to import SymPy for checking shapes.
+            (by_log_A,) = torch.autograd.grad(exponent.ravel() @ weighted.ravel(), log_A)
         by_component[component] = -np.append(math.log(2) / 2 * by_log_A.cpu().numpy(), float(weighted.sum()))
     by_log_sigma: Tensor = slack.diagonal() * engine.noise_variances(engine.state.sigma)
     return by_component, -float(by_log_sigma.sum())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 from scipy import special
 
 from addgp.arguments import check_count
@@ -170,8 +171,6 @@ def _smoothed_weights(log_densities: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
     A state that repeats ties its weights. Where ties leave no tail to fit, the weights stay as they are and k is NaN.
     """
-    from arviz_stats.base import array_stats  # slow to import, and prediction does not need it
-
     smoothed, pareto_k = np.full(log_densities.T.shape, np.nan), np.full(log_densities.shape[1], np.nan)
     untied = np.ptp(np.sort(log_densities, 0)[: FEWEST_LOO_DRAWS // 5], axis=0) > 1e-9
     if untied.any():

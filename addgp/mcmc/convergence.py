@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from arviz_stats.base import array_stats
 
 from addgp.mcmc.chain import Draw
 
@@ -26,8 +27,6 @@ def has_converged(chains: list[list[Draw]]) -> bool:
 
 def _r_hat_and_ess(traces: np.ndarray) -> tuple[float, float]:
     """Medians over quantities × chains × draws. Undefined for a constant, or with too few draws."""
-    from arviz_stats.base import array_stats  # slow to import, and prediction does not need it
-
     traces = traces[np.ptp(traces, axis=(1, 2)) > 0]
     if not len(traces) or traces.shape[2] < FEWEST_DRAWS:
         return math.nan, math.nan

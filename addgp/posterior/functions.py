@@ -12,6 +12,7 @@ from torch import Tensor
 
 from addgp.engines import Function, Part, SectionBasis, TensorBasis
 from addgp.inputs import Design
+from addgp.kernels import Waves
 from addgp.posterior.interpolation import Interpolant, node_count
 from addgp.rows import Rows, subset
 from addgp.state import FIRST_GROUP, ColumnSet
@@ -38,20 +39,36 @@ class Shared:
         return self.basis.features(x, self.basis.points(self.training.take(self.basis.component.B)))
 
     def total_mean(self, x: Tensor) -> Tensor:
-        return torch.from_numpy(np.sum([part.mean for part in self.parts], 0)) @ self.features(x)
+        return self._total_weights @ self.features(x)
 
     def means_and_draws(self, x: Tensor) -> tuple[Tensor, Tensor]:
         weights = np.stack([part.mean for part in self.parts] + [part.weights for part in self.parts])
-        means, draws = (torch.from_numpy(weights) @ self.features(x)).split(len(self.parts))
+        features = self.features(x)
+        means, draws = (torch.from_numpy(weights) @ features).split(len(self.parts))
         if isinstance(self.basis, SectionBasis):
-            return means, draws + torch.stack([part.waves()(x) for part in self.parts])
-        outside = self.basis.uncovered(x.numpy())
+            return means, draws + self._prior_draws(x)
+        outside = torch.from_numpy(self.basis.uncovered(x.numpy()))
         if len(outside):
             # Put back the variance that truncation dropped, or bands would collapse away from the data.
-            waves = [part.waves() for part in self.parts]
-            held = torch.stack([self.basis.project(wave) for wave in waves]) @ self.basis.features(x[outside])
-            draws[:, outside] += torch.stack([wave(x[outside]) for wave in waves]) - held
+            draws.index_add_(1, outside, self._prior_draws(x[outside]) - self._held_weights @ features[:, outside])
         return means, draws
+
+    def _prior_draws(self, x: Tensor) -> Tensor:
+        return torch.stack([waves(x) for waves in self._waves])
+
+    @cached_property
+    def _total_weights(self) -> Tensor:
+        return torch.from_numpy(np.sum([part.mean for part in self.parts], 0))
+
+    @cached_property
+    def _waves(self) -> list[Waves]:
+        return [part.waves() for part in self.parts]
+
+    @cached_property
+    def _held_weights(self) -> Tensor:
+        """The part of each prior draw that a tensor basis holds."""
+        assert isinstance(self.basis, TensorBasis)
+        return torch.stack([self.basis.project(waves) for waves in self._waves])
 
 
 def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor]:

@@ -30,6 +30,7 @@ from addgp import AddGP, AddGPRegressor, Posterior
 from addgp.botorch import AddGPModel
 from addgp.cli import main as command_line
 from addgp.inputs.files import FileTable, ReadOptions
+from experiments.benchmark.problems import friedman
 
 DIMENSIONS = 100
 FIRST_POINTS = 20
@@ -50,8 +51,7 @@ def overhead(arguments: argparse.Namespace) -> None:
     """Each interface against `AddGP.sample`, on Friedman's function with 500 rows and 1,000 columns."""
     rng = np.random.default_rng(0)
     x = rng.random((500, 1000)).round(6)
-    y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
-    y = (y + rng.standard_normal(500)).round(6)
+    y = (friedman(x) + rng.standard_normal(500)).round(6)
     X = pd.DataFrame(x).add_prefix("x")
     with TemporaryDirectory() as folder:
         table, model = Path(folder, "table.csv"), Path(folder, "model")

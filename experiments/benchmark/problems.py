@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 TEST_ROWS = 1000
 
@@ -50,6 +51,16 @@ def synthetic(name: str, n: int, p: int, seed: int) -> Split:
     x = rng.uniform(size=(n + TEST_ROWS, p))
     f = TRUTHS[name](x)
     return Split(x[:n], f[:n] + rng.normal(size=n), x[n:], f[n:])
+
+
+def mixed_table(n: int, p: int, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Correlated, skewed columns with a category and gaps, and f."""
+    rng = np.random.default_rng(seed)
+    z = 0.6 * rng.normal(size=(n, 1)) + 0.8 * rng.normal(size=(n, p))
+    kind = rng.integers(4, size=n)
+    f = np.tanh(z[:, 0]) * (1 + (kind == 1)) + 0.5 * z[:, 1] * special.expit(z[:, 2]) + 0.4 * np.cos(2 * z[:, 3])
+    table = pd.DataFrame(np.exp(z / 2), columns=[f"x{j}" for j in range(p)]).assign(kind=np.array(list("abcd"))[kind])
+    return table.assign(x5=table["x5"].mask(rng.random(n) < 0.05)), f
 
 
 def table(folder: Path, name: str, seed: int, most_rows: int | None = 2000) -> Split:
