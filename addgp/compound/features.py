@@ -18,6 +18,7 @@ GAP = -1
 """The index of the function that marks a column's missing values. The others are zero there."""
 
 _STRAIGHT_TOLERANCE, _CURVED_TOLERANCE = 1e-8, 0.05
+_CACHE_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,7 @@ class LeastSquares:
             terms += self.bases.terms(support, level)
         slots = self._slots_of(terms)
         scales = self._scales[slots]
-        factor, order, rank, _ = lapack.dpstrf(self._gram[slots][:, slots] * scales * scales[:, None], tol=1.0)
+        factor, order, rank, _ = lapack.dpstrf(self._inner_products(slots) * scales * scales[:, None], tol=1.0)
         kept = order[:rank] - 1
         products = self._products[slots[kept]]
         coefficients = lapack.dpotrs(factor[:rank, :rank], products * scales[kept])[0] * scales[kept]
@@ -127,9 +128,23 @@ class LeastSquares:
         self._slots: OrderedDict[Term, int] = OrderedDict()
         self._values = np.zeros((capacity, len(self.y)))
         self._gram, self._products = np.zeros((capacity, capacity)), np.zeros(capacity)
-        self._scales = np.zeros(
-            capacity
-        )  # Each makes its term's tolerance 1, so one pivoted Cholesky applies them all.
+        # Each makes its term's tolerance 1, so one pivoted Cholesky applies them all.
+        self._scales = np.zeros(capacity)
+
+    def _inner_products(self, slots: NDArray) -> NDArray:
+        """Only the pairs that some model holds are ever computed. NaN marks the others."""
+        gram = self._gram[slots][:, slots]
+        unknown = np.isnan(gram)
+        if unknown.any():
+            # Each unknown pair is filled in by whichever of its terms lacks more.
+            lacking = unknown.sum(1)
+            rows = np.flatnonzero((unknown & (lacking[:, None] >= lacking)).any(1))
+            left, step = self._values[slots[rows]], max(1, _CACHE_CELLS // len(self.y))
+            for start in range(0, len(slots), step):
+                gram[rows, start : start + step] = left @ self._values[slots[start : start + step]].T / len(self.y)
+            gram[:, rows] = gram[rows].T
+            self._gram[np.ix_(slots, slots)] = gram
+        return gram
 
     def _slots_of(self, terms: list[Term]) -> NDArray:
         if 1.25 * len(terms) > len(self._values):
@@ -146,8 +161,7 @@ class LeastSquares:
                 self._slots[term] = self._slots.popitem(last=False)[1] if full else len(self._slots)
             slots = [self._slots[term] for term in new]
             self._values[slots] = values = self.bases.evaluate(new, self.unit)
-            self._gram[slots] = rows = values @ self._values.T / len(self.y)
-            self._gram[:, slots] = rows.T
+            self._gram[slots] = self._gram[:, slots] = np.nan
             self._scales[slots] = [self.bases.tolerance(term) ** -0.5 for term in new]
             self._products[slots] = values @ self.y / len(self.y)
         return np.array([self._slots[term] for term in terms])
