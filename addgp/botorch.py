@@ -10,6 +10,7 @@ from torch import Tensor
 
 from addgp.arguments import check_count
 from addgp.inputs.transform import normal_mean
+from addgp.memory import require_memory
 from addgp.posterior.exact_gp import DrawGP
 from addgp.result import Posterior
 
@@ -39,6 +40,10 @@ class AddGPModel(Model):
         check_count("draws", draws, 1)
         kept = len(posterior.record.draws)
         chosen = np.unique(((np.arange(draws) + 0.5) * kept / draws).astype(int)).tolist()
+        n = posterior.record.problem.n
+        require_memory(
+            8 * n * n * (len(chosen) + 4), f"A model of {len(chosen)} draws on {n:,} rows", "Use fewer of either."
+        )
         gps = [posterior.to_gpytorch(draw) for draw in chosen]
         # Not submodules: some acquisitions cast the model to the type of X, and these must stay in float64.
         self.members = [_Conditioned(gp) for gp in gps]

@@ -33,6 +33,7 @@ class _Estimator(TableEstimator):
     main_only: Any = None
     warp: bool | None = None
     linear: bool | None = None
+    curves: bool | None = None
     draws: int | None = None
     warmup: int | None = None
     chains: int | None = None
@@ -82,8 +83,8 @@ class _Estimator(TableEstimator):
 class AddGPRegressor(RegressorMixin, _Estimator):
     """Additive Gaussian process regression. X may hold text, categories, dates and gaps.
 
-    The keywords from `D0` to `linear`, and `likelihood`, `sigma_range` and `standardize`, are those of `AddGP`;
-    None keeps the prior's value. Those from `draws` to `progress` are those of `AddGP.sample`.
+    The keywords from `D0` to `curves` and from `likelihood` to `transform_y` are those of `AddGP`; None keeps the
+    prior's value. Those from `draws` to `progress` are those of `AddGP.sample`.
 
     Attributes:
         prior: "adaptive", the preset for real tables; "paper"; or an `AddGP` with any settings.
@@ -95,6 +96,7 @@ class AddGPRegressor(RegressorMixin, _Estimator):
     likelihood: str | None = None
     sigma_range: tuple[float, float] | None = None
     standardize: bool | None = None
+    transform_y: bool | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Sample the posterior. `sample_weight` holds precisions, and a row of weight zero is left out."""
@@ -128,7 +130,7 @@ class AddGPRegressor(RegressorMixin, _Estimator):
 class AddGPClassifier(ClassifierMixin, _Estimator):
     """Additive Gaussian process classification of two labels, with a logit link.
 
-    It takes the keywords of `AddGPRegressor`, except `likelihood`, `sigma_range` and `standardize`.
+    It takes the keywords of `AddGPRegressor`, except those from `likelihood` to `transform_y`.
 
     Attributes:
         classes_: The two labels, sorted.

@@ -50,7 +50,6 @@ class Likelihood:
 
     has_sigma = True
     has_latents = False
-    has_approximation = False
     shape_name: str | None = None
     shape_range = (1.0, 1.0)
 
@@ -82,10 +81,6 @@ class Likelihood:
     def augment(self, data: Observations, f: np.ndarray, noise: Noise, rng: np.random.Generator) -> Working:
         """Draw the latent precisions given f."""
         return Working(data.y - data.offset, data.weights)
-
-    def approximate(self, data: Observations, f: np.ndarray, shape: float) -> Working:
-        """The Gaussian problem with the likelihood's slope and curvature at f, if it `has_approximation`."""
-        raise NotImplementedError
 
 
 class Augmented(Likelihood):
@@ -151,7 +146,6 @@ class NegativeBinomial(Augmented):
     has_sigma = False
     shape_name = "size"
     shape_range = (0.05, 1e4)
-    has_approximation = True
 
     def log_density(self, y: Values, eta: Values, sigma: Values, shape: Values) -> np.ndarray:
         odds = eta - np.log(shape)
@@ -176,6 +170,7 @@ class NegativeBinomial(Augmented):
         return Working((data.y - noise.shape) / (2 * precision) - shift, precision)
 
     def approximate(self, data: Observations, f: np.ndarray, shape: float) -> Working:
+        """The Gaussian problem with the likelihood's slope and curvature at f."""
         share = special.expit(f + data.offset - math.log(shape))
         slope = data.y - (data.y + shape) * share
         # The bound keeps each row's Newton step short, and leaves its slope exact.

@@ -1,8 +1,9 @@
-"""Large temporary matrices."""
+"""Large matrices, and whether there is room for them."""
 
 import math
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor
 
@@ -25,3 +26,21 @@ def empty(like: Tensor, *shape: int) -> Tensor:
 
 def stack_rows(pieces: list[Tensor]) -> Tensor:
     return torch.cat(pieces, out=empty(pieces[0], sum(map(len, pieces)), pieces[0].shape[1]))
+
+
+def require_memory(needed: float, job: str, remedy: str) -> None:
+    """Refuse a job that needs more bytes than this process may use."""
+    if needed > (limit := _memory_limit()):
+        raise ValueError(
+            f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {limit / 1e9:,.1f} GB is available. {remedy}"
+        )
+
+
+def _memory_limit() -> float:
+    available = psutil.virtual_memory().available
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        ceiling, _ = process.rlimit(psutil.RLIMIT_AS)
+        if ceiling != psutil.RLIM_INFINITY:
+            return min(available, max(0, ceiling - process.memory_info().vms))
+    return available

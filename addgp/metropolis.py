@@ -1,4 +1,4 @@
-"""The one accept rule, shared by every sampler in the package."""
+"""The accept rule that every sampler in the package shares, and a slice sampler."""
 
 import math
 from collections.abc import Callable
@@ -14,7 +14,7 @@ def accept(log_ratio: float, rng: np.random.Generator) -> bool:
 def slice_draw(
     log_density: Callable[[float], float], value: float, limits: tuple[float, float], rng: np.random.Generator
 ) -> float:
-    """One slice-sampling update of a positive parameter whose logarithm is uniform on `limits`."""
+    """One slice-sampling update of a positive parameter within `limits`. The density is that of its logarithm."""
     if limits[0] == limits[1]:
         return limits[0]
     level = log_density(value) - rng.standard_exponential()

@@ -32,12 +32,12 @@ ADAPTIVE: dict[str, Any] = {
     "log_l": (-0.7, 1.2),
     "sigma_power": 3.0,
     "warp": True,
-    "transform": True,
+    "transform_y": True,
     "linear": True,
     "curves": True,
 }
 # Giving one of these keywords turns off the parts of the preset that would override or reinterpret it.
-REPLACED = {"a1": ["log_a"], "a2": ["log_a"], "l_scale": ["log_l"], "sigma_range": ["sigma_power", "transform"]}
+REPLACED = {"a1": ["log_a"], "a2": ["log_a"], "l_scale": ["log_l"], "sigma_range": ["sigma_power", "transform_y"]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +74,8 @@ class AddGP(Settings):
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
             noise by rough components.
-        transform: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies to
-            a standardised Gaussian response without weights, an offset or confounders.
+        transform_y: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies
+            to a standardised Gaussian response without weights, an offset or confounders.
     """
 
     @classmethod
@@ -139,7 +139,7 @@ class AddGP(Settings):
         number, states = _seed_number(seed), None if start is None else _last_states(start, problem)
         # Offsets, weights and confounders' coefficients are stated in the units of y, which a transform would change.
         plain = offset is None and weights is None and not prior.has_confounders
-        if self.transform and self.standardize and self.likelihood == "gaussian" and plain:
+        if self.transform_y and self.standardize and self.likelihood == "gaussian" and plain:
             response, problem = _transformed(response, problem, start)
         call = (response, lengths, seed is None or number, start and start.record.run.seed)
         saver = None if checkpoint is None else Checkpoint(checkpoint, problem, call)

@@ -32,14 +32,14 @@ class Settings(PriorSettings):
     groups: Any = None
     main_only: Any = None
     warp: bool = False
-    transform: bool = False
+    transform_y: bool = False
     structure: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.likelihood, str) or self.likelihood not in LIKELIHOODS:
             raise ValueError(f"likelihood must be one of {', '.join(map(repr, LIKELIHOODS))}; got {self.likelihood!r}.")
-        for name in ("standardize", "warp", "transform", "linear", "curves", "scale_per_predictor"):
+        for name in ("standardize", "warp", "transform_y", "linear", "curves", "scale_per_predictor"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
 

@@ -93,6 +93,12 @@ def test_a_table_with_categories_and_weights():
         model.posterior(NEW)
 
 
+def test_a_model_that_cannot_fit_in_memory_is_refused(posterior, monkeypatch):
+    monkeypatch.setattr("addgp.memory._memory_limit", lambda: 1e4)
+    with pytest.raises(ValueError, match=r"16 draws on \d+ rows needs about"):
+        AddGPModel(posterior)
+
+
 def test_a_missing_extra_names_its_install_line(monkeypatch):
     monkeypatch.delitem(sys.modules, "addgp.botorch")
     monkeypatch.setitem(sys.modules, "botorch.models.model", None)

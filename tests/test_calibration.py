@@ -57,7 +57,7 @@ def largest_drift(model, engine, table=X, weights=None, move=None, starts=500, a
         data = likelihoods.Observations(y, offset, weights)
         problem = type(template)(template.space, template.design, data, template.prior, model.likelihood, engine)
         chain = Chain(state, shape, rng.spawn(1)[0].bit_generator.state, f, 0.2)
-        if problem.likelihood.has_approximation:  # a rough one, so that the correction has work to do
+        if model.likelihood == "negative_binomial":  # a rough one, so that the correction has work to do
             chain = replace(chain, approximation=problem.likelihood.approximate(data, np.log(y + 0.5) - offset, 3.0))
         walker = Walker(problem, chain, Guide())
         walker.kit, walker.moves = kit, walker.moves if move is None else Weighted({move: 1.0})

@@ -201,7 +201,7 @@ def test_ten_rows_of_one_column_fit():
 @pytest.mark.parametrize(
     "settings",
     [{"D0": 0}, {"K0": 1.5}, {"k_ratio": -1}, {"a1": np.nan}, {"sigma_range": (1, 0.1)}, {"likelihood": "poisson"}]
-    + [{"log_a": (0, 0)}, {"standardize": "no"}, {"sigma_power": -1}, {"curves": 1}, {"transform": "log"}],
+    + [{"log_a": (0, 0)}, {"standardize": "no"}, {"sigma_power": -1}, {"curves": 1}, {"transform_y": "log"}],
 )
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):

@@ -1,6 +1,7 @@
 """The learned transform of y: when it is chosen, and that answers come back in the units of y."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import integrate, stats
@@ -8,6 +9,7 @@ from scipy import integrate, stats
 import addgp
 from addgp import AddGP
 from addgp.botorch import AddGPModel
+from addgp.cli import main
 from addgp.inputs.transform import Transform
 from tests.findings_cases import quick
 
@@ -44,7 +46,7 @@ def test_the_map_is_standardised_and_invertible_everywhere(sign):
 
 
 def test_it_predicts_better_and_covers_small_and_large_responses_alike(fitted):
-    plain = quick(AddGP.adaptive(transform=False), X, Y, draws=100)
+    plain = quick(AddGP.adaptive(transform_y=False), X, Y, draws=100)
     assert np.mean((fitted.predict(NEW) - NEW_TRUTH) ** 2) < np.mean((plain.predict(NEW) - NEW_TRUTH) ** 2)
     assert fitted.log_predictive_density(NEW, NEW_Y).mean() > plain.log_predictive_density(NEW, NEW_Y).mean() + 0.1
     lower, upper = fitted.interval(NEW, 0.9)
@@ -112,3 +114,14 @@ LEFT_ALONE = {
 def test_y_stays_as_it_is_unless_its_noise_calls_for_a_transform(case):
     y, settings, options = LEFT_ALONE[case]
     assert quick(AddGP.adaptive(**settings), X, y, warmup=0, draws=1, **options).response.transform is None
+
+
+@pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
+@pytest.mark.parametrize("allowed", [True, False])
+def test_the_estimator_and_the_command_line_can_refuse_it(allowed, tmp_path):
+    regressor = addgp.AddGPRegressor(transform_y=None if allowed else False, warmup=0, draws=1).fit(X, Y)
+    pd.DataFrame(X).add_prefix("x").assign(y=Y).to_csv(tmp_path / "table.csv", index=False)
+    flags = ["--target", "y", "--warmup", "0", "--draws", "2"] + ["--no-transform"] * (not allowed)
+    assert main(["fit", str(tmp_path / "table.csv"), "--out", str(tmp_path / "model"), *flags]) == 0
+    for posterior in (regressor.posterior_, addgp.load(tmp_path / "model")):
+        assert (posterior.response.transform is not None) == allowed

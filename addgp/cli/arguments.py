@@ -104,6 +104,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         choices=["gaussian", "student", "bernoulli", "negative_binomial"],
         help="for measurements, measurements with outliers, two labels, or counts (default: chosen from the target)",
     )
+    add("--no-transform", action="store_true", help="never fit a skewed target on a log-like scale")
     add("--drop", **_COLUMNS, help="leave these columns out")
     add("--only", **_COLUMNS, help="use only these columns as predictors")
     add("--categorical", **_COLUMNS, help="treat these columns' values as categories, even if they are numbers")

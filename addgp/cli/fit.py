@@ -28,8 +28,10 @@ def run(arguments: Namespace) -> bool:
     X.attrs[SOURCE] = {"missing": arguments.missing, "decimal": arguments.decimal, "exposure": single.get("exposure")}
 
     make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
-    roles: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}
-    posterior = make(likelihood=_likelihood(y, arguments), **roles).sample(
+    options: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}
+    if arguments.no_transform:
+        options["transform_y"] = False
+    posterior = make(likelihood=_likelihood(y, arguments), **options).sample(
         X,
         y,
         weights=frame[single["weights"]] if "weights" in single else None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import psutil
+from addgp.memory import require_memory
 
 ENGINES = ("auto", "dense", "lowrank")
 ALWAYS_DENSE_ROWS = 150
@@ -32,26 +32,10 @@ def check_memory(engine: str, n: int, p: int, linear_features: int, workers: int
     plan = Plan.choose(engine, n)
     table = 3.5 * 8 * n * p
     algebra = 8 * (6 * n * n if plan.dense else n * (120 + 5 * linear_features) + 4 * linear_features**2)
-    needed, limit = workers * (table + algebra), _memory_limit()
-    if needed <= limit:
-        return
     if table > algebra:
         remedy = "Use fewer rows, predictors or jobs."
     elif plan.dense and n > MOST_DENSE_ROWS:
         remedy = 'Use engine="auto", which needs no n × n matrix, or fewer rows.'
     else:
         remedy = "Use fewer rows or jobs, or fewer levels in `groups` and `always`."
-    raise ValueError(
-        f"Fitting these {n:,} rows with engine={engine!r} needs about {needed / 1e9:,.1f} GB of "
-        f"memory, and {limit / 1e9:,.1f} GB is available. {remedy}"
-    )
-
-
-def _memory_limit() -> float:
-    available = psutil.virtual_memory().available
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        ceiling, _ = process.rlimit(psutil.RLIMIT_AS)
-        if ceiling != psutil.RLIM_INFINITY:
-            return min(available, max(0, ceiling - process.memory_info().vms))
-    return available
+    require_memory(workers * (table + algebra), f"Fitting these {n:,} rows with engine={engine!r}", remedy)

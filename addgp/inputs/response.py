@@ -11,7 +11,6 @@ from addgp.inputs.tables import Label, as_series, listing, plain
 from addgp.inputs.transform import Transform
 
 FEWEST_ROWS = 10
-LIKELIHOODS = ("gaussian", "student", "bernoulli", "negative_binomial")
 _CONTINUOUS = ("gaussian", "student")
 
 
@@ -29,8 +28,6 @@ class Response:
     @classmethod
     def fit(cls, y: Any, X: Any, likelihood: str, standardize: bool) -> tuple["Response", np.ndarray]:
         """Check a training response, and encode it."""
-        if likelihood not in LIKELIHOODS:
-            raise ValueError(f"likelihood is {likelihood!r}. Choose one of {listing(list(LIKELIHOODS))}.")
         series = as_series(y, "y", X)
         name = "y" if series.name in (None, "") else plain(series.name)
         subject = _subject(name)

@@ -97,17 +97,9 @@ def _as_array(X: Any, name: str) -> np.ndarray:
 
 
 def _from_polars(X: Any) -> pd.DataFrame:
-    """Through NumPy, since polars' own `to_pandas` needs pyarrow."""
     if hasattr(X, "collect"):
         raise ValueError("The table is a polars LazyFrame. Pass its .collect().")
     frame = X if hasattr(X, "get_columns") else X.to_frame()
-    dtypes = frame.dtypes
-    if all(dtype.is_float() or dtype.is_integer() for dtype in set(dtypes)):
+    if all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes)):  # one block, quick when wide
         return pd.DataFrame(frame.to_numpy(), columns=frame.columns, copy=False)
-    declared = [type(dtype).__name__ in ("Categorical", "Enum") for dtype in dtypes]
-    return pd.DataFrame(
-        {
-            column.name: pd.Categorical(column.to_numpy()) if is_category else column.to_numpy()
-            for column, is_category in zip(frame.get_columns(), declared, strict=True)
-        }
-    )
+    return frame.to_pandas()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy import stats
 
 # A stronger bend fits the bulk of y at the cost of the tail, where the squared error is.
 BENDS = (0.25, 0.5, 1.0, 2.0, 3.0)
@@ -31,8 +32,8 @@ class Transform:
     def fit(cls, z: np.ndarray) -> "Transform":
         """The bend that leaves the least skewness."""
         low, high = float(z.min()), float(z.max())
-        sign, start = (1, low) if skewness(z) > 0 else (-1, high)
-        best = min((cls(sign * bend, start, low, high) for bend in BENDS), key=lambda t: abs(skewness(t.apply(z))))
+        sign, start = (1, low) if stats.skew(z) > 0 else (-1, high)
+        best = min((cls(sign * bend, start, low, high) for bend in BENDS), key=lambda t: abs(stats.skew(t.apply(z))))
         bent = best.apply(z)
         return replace(best, centre=float(bent.mean()), scale=float(bent.std()))
 
@@ -60,7 +61,3 @@ def normal_mean(function: Any, centre: Any, sd: Any) -> Any:
     """The mean of a smooth function of N(centre, sd²), for arrays or tensors."""
     shares = (WEIGHTS / WEIGHTS.sum()).tolist()
     return sum(share * function(centre + sd * node) for node, share in zip(NODES.tolist(), shares, strict=True))
-
-
-def skewness(values: np.ndarray) -> float:
-    return float(np.mean((values - values.mean()) ** 3) / values.std() ** 3)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from addgp.engines import Conditional, Function
-from addgp.likelihoods import Noise, Working
+from addgp.likelihoods import NegativeBinomial, Noise, Working
 from addgp.mcmc.guide import Guide
 from addgp.mcmc.moves import Kit, move_weights, update_sigma
 from addgp.mcmc.problem import Problem
@@ -47,11 +47,11 @@ class Draw:
 
 
 class Walker:
-    """A chain in motion. While `warming`, it takes a likelihood's Gaussian approximation for the likelihood."""
+    """A chain in motion. While `warming`, it takes the Gaussian approximation of counts for their likelihood."""
 
     def __init__(self, problem: Problem, chain: Chain, guide: Guide, warming: bool = False) -> None:
         self.problem, self.chain, self.shape = problem, chain, chain.shape
-        self.approximates = warming and problem.likelihood.has_approximation
+        self.approximates = warming and isinstance(problem.likelihood, NegativeBinomial)
         self.rng = np.random.default_rng(0)
         self.rng.bit_generator.state = chain.generator
         self.moves = Weighted(move_weights(problem.prior))
@@ -160,7 +160,7 @@ class Walker:
 
     def _augment(self, f: np.ndarray, sigma: float) -> Working:
         likelihood, data = self.problem.likelihood, self.problem.data
-        if self.approximates:
+        if self.approximates and isinstance(likelihood, NegativeBinomial):
             return likelihood.approximate(data, f, self.shape)
         return likelihood.augment(data, f, Noise(sigma, self.shape), self.rng)
 

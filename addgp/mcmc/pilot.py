@@ -4,9 +4,10 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from addgp.engines import Conditional
-from addgp.inputs.transform import Transform, skewness
+from addgp.inputs.transform import Transform
 from addgp.likelihoods import Working
 from addgp.mcmc.chain import Chain, one_thread
 from addgp.mcmc.problem import Problem
@@ -25,7 +26,7 @@ def learn_transform(problem: Problem) -> Transform | None:
 
     A transform moves effects off the scale of y, so a skewed f with even noise, or with none, does not get one.
     """
-    if problem.n < FEWEST_ROWS or abs(skewness(problem.data.y)) < LEAST_SKEWNESS:
+    if problem.n < FEWEST_ROWS or abs(stats.skew(problem.data.y)) < LEAST_SKEWNESS:
         return None
     transform, few = Transform.fit(problem.data.y), problem.subsample(min(problem.n, MOST_ROWS), 0)
     plain = _pilot(few)
@@ -49,6 +50,6 @@ def _error_trend(problem: Problem, chain: Chain) -> float:
     """The rank correlation of the size of leave-one-out errors with the predictions, in standard errors."""
     y = problem.data.y
     predicted, _ = Conditional(problem.start_engine(Working(y, None), chain.state, chain.noise_floor)).leave_one_out()
-    ranks = np.argsort(np.argsort([predicted, np.abs(y - predicted)]))
+    correlation = stats.spearmanr(predicted, np.abs(y - predicted)).statistic
     # Without terms, a row's prediction is the mean of the others, which mirrors its own response.
-    return float(np.corrcoef(ranks)[0, 1]) * math.sqrt(problem.n) if len(chain.state.terms) > 1 else 0.0
+    return float(correlation) * math.sqrt(problem.n) if len(chain.state.terms) > 1 else 0.0

@@ -45,7 +45,7 @@ def notes(record: Record) -> list[str]:
         found.append(
             "y is skewed and its errors grow towards its long tail, so it was fitted on a shifted log scale with the "
             "same mean and sd. Effects, interactions and σ are on that scale; predictions and contrasts are in the "
-            "units of y. AddGP.adaptive(transform=False) fits y as it is."
+            "units of y. To fit y as it is, pass transform_y=False (--no-transform on the command line)."
         )
     width = pair_screen_width(len(range(problem.n)[problem.screened_rows]), problem.prior.p)
     if width < problem.prior.p and settings.D0 > 1 and settings.structure is None:
