@@ -132,6 +132,15 @@ def test_thousands_or_decimals_are_never_guessed(read):
         read("a;b\n1.234;1,5\n2.500;2,5\n")
 
 
+@pytest.mark.parametrize(("mark", "other", "decimal"), [(".", "2", "comma"), (",", "2,5", "point")])
+def test_thousands_beside_hundreds_are_not_taken_for_decimals(read, mark, other, decimal):
+    text = f"a;b\n955;{other}\n1{mark}046;1\n;1\n1{mark}360;1\n"
+    with pytest.raises(ValueError, match=r"'a' is ambiguous: '1.046' in row 3 .*--decimal"):
+        read(text)
+    assert_allclose(read(text, decimal=decimal)["a"], [955, 1046, np.nan, 1360])
+    assert_allclose(read(text.replace("955", "2"))["a"], [2, 1.046, np.nan, 1.36])
+
+
 def test_day_or_month_is_never_guessed(read):
     text = "day,y\n01/02/2024 18:30,1\n03/04/2024 06:00,2\n"
     with pytest.raises(ValueError, match="'day'.*ambiguous.*--dates dmy"):

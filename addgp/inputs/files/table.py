@@ -147,10 +147,14 @@ class FileTable:
             values[name] = first
             if first is last or np.array_equal(first, last, equal_nan=True):
                 continue
-            row = int(np.argmax((first != last) & ~np.isnan(first)))
+            marked = (first != last) & ~np.isnan(first)
+            row = int(np.argmax(marked))
             example = tidy(self.cells[name].iloc[row])
             mark = "comma" if "," in example else "point"
-            if not (self.options.decimal or shown == {mark} or (mark == "point" and "comma" not in shown)):
+            usual = shown == {mark} or (mark == "point" and "comma" not in shown)
+            # Beside 955, 1.046 may well be a thousand, whatever the other columns show.
+            dwarfed = (first[first == last] > 10 * np.median(np.abs(found[mark][marked]))).any()
+            if not self.options.decimal and (dwarfed or not usual):
                 raise ValueError(
                     f"Column {name!r} is ambiguous: {example!r} in row {self.cells.index[row]} is {first[row]:g} with "
                     f"--decimal point and {last[row]:g} with --decimal comma. Pass one of the two."
