@@ -15,7 +15,7 @@ import numpy as np
 
 from addgp.atomic import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it added fields, whose defaults are right for files of version 1
 
 
 def write(path: str | os.PathLike[str], kind: str, content: Any) -> None:

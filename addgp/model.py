@@ -11,7 +11,6 @@ from joblib import effective_n_jobs
 from addgp.arguments import check_count
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.inputs import Response, check_offset, check_weights
-from addgp.inputs.transform import Transform
 from addgp.kernels import Waves
 from addgp.likelihoods import LIKELIHOODS, Observations
 from addgp.mcmc import Problem, Run, advance
@@ -19,6 +18,7 @@ from addgp.mcmc.pilot import learn_transform
 from addgp.posterior.diagnostics import warn_of_disagreement
 from addgp.posterior.record import Record
 from addgp.posterior.storage import Checkpoint
+from addgp.prior import Prior
 from addgp.result import Posterior
 from addgp.rows import Rows
 from addgp.settings import Settings
@@ -73,7 +73,7 @@ class AddGP(Settings):
         curves: With prior probability one half, add a term that gives every predictor a small, rough main effect.
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
-            noise by rough components.
+            noise by rough components. With n rows the power is at most (n − 10) / 10.
         transform_y: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies
             to a standardised Gaussian response without weights, an offset or confounders.
     """
@@ -137,10 +137,9 @@ class AddGP(Settings):
         check_memory(engine, problem.n, prior.p, levels + design.always.shape[1], workers)
 
         number, states = _seed_number(seed), None if start is None else _last_states(start, problem)
-        # Offsets, weights and confounders' coefficients are stated in the units of y, which a transform would change.
-        plain = offset is None and weights is None and not prior.has_confounders
-        if self.transform_y and self.standardize and self.likelihood == "gaussian" and plain:
-            response, problem = _transformed(response, problem, start)
+        if self.transform_y and self._may_transform(data, prior) and (transform := learn_transform(problem)):
+            response = replace(response, transform=transform)
+            problem = replace(problem, data=replace(problem.data, y=transform.apply(values)))
         call = (response, lengths, seed is None or number, start and start.record.run.seed)
         saver = None if checkpoint is None else Checkpoint(checkpoint, problem, call)
         run = (saver and saver.resume()) or Run.begin(problem, seed=number, states=states, **lengths)
@@ -149,6 +148,11 @@ class AddGP(Settings):
         posterior = Posterior(Record(self.snapshot(), response, baseline, replace(problem), run))
         warn_of_disagreement(posterior.diagnostics(), run.kept, run.warmup_sweeps)
         return posterior
+
+    def _may_transform(self, data: Observations, prior: Prior) -> bool:
+        """Offsets, weights and confounders' coefficients are stated in the units of y, which a transform changes."""
+        plain = data.weights is None and not data.offset.any() and not prior.has_confounders
+        return plain and self.standardize and self.likelihood == "gaussian"
 
     def sample_prior(self, X: Any, draws: int = 100, seed: Any = None) -> np.ndarray:
         """Draw f from the prior at the rows of X: draws × rows, on the scale of the scaled y (or of the link)."""
@@ -194,15 +198,6 @@ def _seed_number(seed: Any) -> int:
         return int(np.random.default_rng(seed).integers(2**62))
     except (TypeError, ValueError) as error:
         raise ValueError(f"seed must be None, a whole number from 0 or a NumPy generator; got {seed!r}.") from error
-
-
-def _transformed(response: Response, problem: Problem, start: Posterior | None) -> tuple[Response, Problem]:
-    """A warm start keeps the choice of the fit that it continues."""
-    y = problem.data.y
-    transform = learn_transform(problem) if start is None else start.response.transform and Transform.fit(y)
-    if transform is None:
-        return response, problem
-    return replace(response, transform=transform), replace(problem, data=replace(problem.data, y=transform.apply(y)))
 
 
 def _last_states(start: Posterior, problem: Problem) -> list[State]:

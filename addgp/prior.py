@@ -79,6 +79,7 @@ class Prior:
     has_slopes: bool = False
     structure: tuple[ColumnSet, ...] | None = None
     has_curves: bool = False
+    sigma_power: float = 0.0
 
     @property
     def broad_kinds(self) -> list[int]:
@@ -183,7 +184,7 @@ class Prior:
 
     def log_sigma(self, sigma: float) -> float:
         """The density of log σ within its range, up to a constant."""
-        return self.settings.sigma_power * math.log(sigma)
+        return self.sigma_power * math.log(sigma)
 
     def log_density(self, state: State) -> float:
         terms = sum(map(self.log_term, state.terms))
@@ -206,7 +207,7 @@ class Prior:
         return Linear(kind, math.exp(rng.uniform(*np.log(BROAD_RANGES[kind]))))
 
     def draw_sigma(self, rng: np.random.Generator) -> float:
-        (low, high), power = self.sigma_range, self.settings.sigma_power
+        (low, high), power = self.sigma_range, self.sigma_power
         if not power:
             return math.exp(rng.uniform(math.log(low), math.log(high)))
         return high * rng.uniform((low / high) ** power, 1) ** (1 / power)

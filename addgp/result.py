@@ -102,7 +102,7 @@ class Posterior(Findings):
         return Posterior(replace(record, run=advance(problem, longer, n_jobs, progress, self.response.scale)))
 
     def to_gpytorch(self, draw: int = 0) -> "DrawGP":
-        """Row `draw` of `draws` as a GPyTorch `ExactGP`, in the user's units."""
+        """Row `draw` of `draws` as a GPyTorch `ExactGP`, from the user's units to the link scale."""
         from addgp.posterior.exact_gp import DrawGP
 
         count = len(self.record.draws)

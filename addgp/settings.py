@@ -65,6 +65,8 @@ class Settings(PriorSettings):
             group_count=len(encoder.group_labels),
             has_slopes=self.linear and (dense or space.linear_size(SLOPES) <= MOST_SLOPE_FEATURES),
             has_curves=self.curves and FEWEST_CURVES <= p <= MOST_CURVES and n <= MOST_CURVE_ROWS,
+            # At full strength it would outweigh a dozen rows without noise.
+            sigma_power=min(self.sigma_power, max(n - 10, 0) / 10),
             structure=self._fixed_sets(encoder),
         )
         return space, design, prior

@@ -101,7 +101,7 @@ def make_truth(
     return Truth(int(p), tuple(parts))
 
 
-def holder_norm(function: Shape, alpha: float, d: int, pairs: int = 4000) -> float:
+def holder_norm(function: Shape, alpha: float, d: int) -> float:
     """Estimate the paper's C^α norm of a function on [0, 1]^d, from finite differences at a fixed set of point pairs.
 
     The suprema are taken over those points only, so the estimate errs low.
@@ -111,6 +111,7 @@ def holder_norm(function: Shape, alpha: float, d: int, pairs: int = 4000) -> flo
         raise ValueError(f"Finite differences cannot resolve a Hölder norm for alpha = {alpha} > 3. Use norm='l2'.")
     step = np.finfo(float).eps ** (1 / (order + 2))  # Balances rounding against the error of a difference.
     rng = np.random.default_rng(0)
+    pairs = 4000
     x = rng.uniform(0, 1 - order * step, (pairs, d))
     y = np.clip(x + rng.normal(size=x.shape) * _FINEST ** -rng.uniform(size=(pairs, 1)), 0, 1 - order * step)
     points, distances = np.concatenate([x, y]), np.linalg.norm(x - y, axis=1)

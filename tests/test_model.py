@@ -193,6 +193,15 @@ def test_noise_free_responses_with_repeated_rows_are_interpolated(n):
     assert rmse(mean, truth(new)) < 1e-3 and np.mean(np.abs(mean - truth(new)) < 3 * sd) > 0.9
 
 
+def test_the_preset_does_not_take_a_dozen_exact_rows_for_noise():
+    ratios = []
+    for seed in range(6):
+        X = np.random.default_rng(seed).uniform(size=(12, 2))
+        y = np.sin(4 * X[:, 0]) + X[:, 1] ** 2
+        ratios.append(AddGP.adaptive().sample(X, y, **QUICK).draws.sigma.median() / y.std())
+    assert max(ratios) < 0.7
+
+
 def test_ten_rows_of_one_column_fit():
     x = np.linspace(0, 1, 10)
     assert AddGP().sample(x, 1e13 + 100 * x, **QUICK).predict([0.5])[0] - 1e13 == pytest.approx(50, abs=1)

@@ -163,6 +163,15 @@ def test_files_of_format_1_still_open(name):
     assert len(posterior.extend(2).draws) == len(posterior.draws) + 2
 
 
+def test_a_file_of_format_2_still_opens():
+    """It has a transformed y and broad curves. Its rows and their predictions are stored beside it."""
+    posterior, table = addgp.load(STORED / "skewed-2.addgp"), pd.read_csv(STORED / "skewed-2.csv")
+    assert posterior.response.transform is not None and posterior.draws["curves"].any()
+    mean, sd = posterior.predict(table, return_std=True)
+    assert mean == pytest.approx(table["mean"]) and sd == pytest.approx(table["sd"])
+    assert len(posterior.extend(2).draws) == len(posterior.draws) + 2
+
+
 def test_a_failed_save_leaves_the_old_file(serial, tmp_path, monkeypatch):
     path = tmp_path / "model"
     path.write_text("old")

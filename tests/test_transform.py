@@ -90,11 +90,24 @@ def test_botorch_answers_in_the_units_of_y(fitted):
     assert torch.autograd.gradcheck(lambda x: model.posterior(x).mixture_mean, rows[:1].requires_grad_(), atol=1e-2)
 
 
-def test_saving_warm_starts_and_mirroring_keep_it(fitted, tmp_path):
+def test_the_choice_follows_the_data_and_is_saved(fitted, tmp_path):
     fitted.save(tmp_path / "model")
     assert np.array_equal(addgp.load(tmp_path / "model").predict(NEW), fitted.predict(NEW))
-    assert quick(AddGP.adaptive(), X[:200], Y[:200], start=fitted, draws=1).response.transform is not None
+    assert quick(AddGP.adaptive(), X, Y, weights=Y**0, offset=0 * Y, draws=1).response == fitted.response
+    assert quick(AddGP.adaptive(), X, np.log(Y), start=fitted, draws=1).response.transform is None
     assert quick(AddGP.adaptive(), X, 7 - Y).predict(NEW) == pytest.approx(7 - fitted.predict(NEW), rel=0.15)
+
+
+@pytest.mark.parametrize("name", ["offset", "weights"])
+def test_rows_cannot_bring_terms_in_the_units_of_y(fitted, name):
+    with pytest.raises(ValueError, match=f"{name} has no meaning"):
+        fitted.interval(NEW, **{name: NEW_Y})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_means_stay_unbiased_where_errors_are_far_from_normal_on_any_scale(seed):
+    y = TRUTH * np.random.default_rng(seed).gamma(0.5, 2, len(Y))
+    assert quick(AddGP.adaptive(), X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.07)
 
 
 ERRORS = np.random.default_rng(2).normal(size=len(Y))
@@ -103,6 +116,8 @@ LEFT_ALONE = {
     "no noise": (TRUTH, {}, {}),
     "skewed noise": (3 * X[:, 0] + np.exp(ERRORS), {}, {}),
     "nothing but skewed noise": (np.exp(ERRORS), {}, {}),
+    "mostly zeros": (TRUTH * (ERRORS > 0.5) * np.random.default_rng(3).exponential(size=len(Y)), {}, {}),
+    "two values": ((np.quantile(Y, 0.8) < Y) * 1.0, {}, {}),
     "confounders": (Y, {"always": [3]}, {}),
     "weights": (Y, {}, {"weights": 1 + X[:, 3]}),
     "an offset": (Y, {}, {"offset": X[:, 3]}),

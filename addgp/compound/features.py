@@ -18,7 +18,7 @@ GAP = -1
 """The index of the function that marks a column's missing values. The others are zero there."""
 
 _STRAIGHT_TOLERANCE, _CURVED_TOLERANCE = 1e-8, 0.05
-_CACHE_CELLS = 2**19
+_BLOCK_CELLS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ class LeastSquares:
             # Each unknown pair is filled in by whichever of its terms lacks more.
             lacking = unknown.sum(1)
             rows = np.flatnonzero((unknown & (lacking[:, None] >= lacking)).any(1))
-            left, step = self._values[slots[rows]], max(1, _CACHE_CELLS // len(self.y))
+            left, step = self._values[slots[rows]], max(1, _BLOCK_CELLS // len(self.y))
             for start in range(0, len(slots), step):
                 gram[rows, start : start + step] = left @ self._values[slots[start : start + step]].T / len(self.y)
             gram[:, rows] = gram[rows].T

@@ -99,4 +99,4 @@ class CompoundRegressor(RegressorMixin, TableEstimator):
         rows = max(1, _BLOCK_ENTRIES // len(self._terms))
         blocks = np.split(unit, range(rows, len(unit), rows))
         values = np.concatenate([self._coefficients @ self._bases.evaluate(self._terms, block) for block in blocks])
-        return self._response.centre + self._response.scale * values.clip(*self._limits)
+        return self._response.decode(values.clip(*self._limits))

@@ -96,7 +96,7 @@ def check_weights(weights: Any, X: Any, likelihood: str) -> np.ndarray | None:
     series = as_series(weights, "weights", X)
     values = _finite(series, "weights")
     _refuse(values <= 0, series, "weights must be above zero", "To ignore a row, drop it from X and y.")
-    return values
+    return None if (values == 1).all() else values
 
 
 def check_offset(offset: Any, X: Any) -> np.ndarray | None:

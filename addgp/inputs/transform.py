@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
-from scipy import stats
+from scipy import special, stats
 
 # A stronger bend fits the bulk of y at the cost of the tail, where the squared error is.
 BENDS = (0.25, 0.5, 1.0, 2.0, 3.0)
-NODES, WEIGHTS = hermegauss(7)
+NODES, WEIGHTS = special.roots_hermitenorm(7)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def climb(problem: Problem, prior: Prior, working: Working, state: State, steps:
             value += log_prior(coordinates)
             free = full if len(full) == len(coordinates) else [full[:-1].sum(), full[-1]]
             slopes.append(free + optimize.approx_fprime(coordinates, log_prior))
-        return -value, -unit * np.concatenate([*slopes, [by_log_sigma + prior.settings.sigma_power]])
+        return -value, -unit * np.concatenate([*slopes, [by_log_sigma + prior.sigma_power]])
 
     limits = np.array([LOG_SCALE_LIMITS] * sum(sizes) + [np.log(prior.sigma_range)]) / unit
     start = np.concatenate([*(prior.coordinates(c) for c in state.components), [math.log(state.sigma)]]) / unit

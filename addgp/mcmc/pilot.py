@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from addgp.engines import Conditional
-from addgp.inputs.transform import Transform
+from addgp.inputs.transform import Transform, normal_mean
 from addgp.likelihoods import Working
-from addgp.mcmc.chain import Chain, one_thread
+from addgp.mcmc.chain import one_thread
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run, advance
 
@@ -19,6 +20,8 @@ LEAST_SKEWNESS = 0.5
 LEAST_TREND = 3.0  # standard errors
 LEAST_GAIN, LEAST_GAIN_PER_ROW = 15.0, 0.05
 LEAST_NOISE = 0.005
+MOST_TIES = 0.1  # the share of rows at the end of the short tail
+MOST_BIAS = 0.05  # of the mean's distance from that end
 
 
 def learn_transform(problem: Problem) -> Transform | None:
@@ -26,30 +29,42 @@ def learn_transform(problem: Problem) -> Transform | None:
 
     A transform moves effects off the scale of y, so a skewed f with even noise, or with none, does not get one.
     """
-    if problem.n < FEWEST_ROWS or abs(stats.skew(problem.data.y)) < LEAST_SKEWNESS:
+    y = problem.data.y
+    if problem.n < FEWEST_ROWS or abs(stats.skew(y)) < LEAST_SKEWNESS:
         return None
-    transform, few = Transform.fit(problem.data.y), problem.subsample(min(problem.n, MOST_ROWS), 0)
-    plain = _pilot(few)
-    if plain.state.sigma < LEAST_NOISE or math.copysign(1, transform.bend) * _error_trend(few, plain) < LEAST_TREND:
+    transform, few = Transform.fit(y), problem.subsample(min(problem.n, MOST_ROWS), 0)
+    # Stretching a pile of ties, such as zeros, raises their density and makes them no more normal.
+    if np.mean(y == transform.start) > MOST_TIES:
+        return None
+    plain = _Pilot.run(few)
+    if plain.sigma < LEAST_NOISE or math.copysign(1, transform.bend) * plain.error_trend < LEAST_TREND:
         return None
     values = transform.apply(few.data.y)
-    bent = _pilot(replace(few, data=replace(few.data, y=values)))
+    bent = _Pilot.run(replace(few, data=replace(few.data, y=values)))
     gain = bent.score - float(np.log(transform.undo_slope(values)).sum()) - plain.score
+    # E[y | x] comes back from the transformed scale as if the errors were normal there.
+    bias = np.mean(normal_mean(transform.undo, bent.means, bent.sds) - few.data.y) / (y.mean() - transform.start)
     decisive = gain > max(LEAST_GAIN, LEAST_GAIN_PER_ROW * few.n)
-    return transform if decisive and bent.state.sigma >= LEAST_NOISE else None
+    return transform if decisive and bent.sigma >= LEAST_NOISE and abs(bias) < MOST_BIAS else None
 
 
-def _pilot(problem: Problem) -> Chain:
-    """Its seed is fixed, so that the data alone decide which model is fitted."""
-    run = Run.begin(problem, chains=1, warmup=SWEEPS, draws=1, seed=0)
-    return advance(problem, run, n_jobs=1, progress=False, unit=1.0).chains[0]
+class _Pilot(NamedTuple):
+    """A short chain's log posterior density and σ, and its leave-one-out predictions of y."""
 
+    score: float
+    sigma: float
+    means: np.ndarray
+    sds: np.ndarray
+    error_trend: float  # the rank correlation of the errors' size with the predictions, in standard errors
 
-@one_thread()
-def _error_trend(problem: Problem, chain: Chain) -> float:
-    """The rank correlation of the size of leave-one-out errors with the predictions, in standard errors."""
-    y = problem.data.y
-    predicted, _ = Conditional(problem.start_engine(Working(y, None), chain.state, chain.noise_floor)).leave_one_out()
-    correlation = stats.spearmanr(predicted, np.abs(y - predicted)).statistic
-    # Without terms, a row's prediction is the mean of the others, which mirrors its own response.
-    return float(correlation) * math.sqrt(problem.n) if len(chain.state.terms) > 1 else 0.0
+    @classmethod
+    @one_thread()
+    def run(cls, problem: Problem) -> "_Pilot":
+        """Its seed is fixed, so that the data alone decide which model is fitted."""
+        run = Run.begin(problem, chains=1, warmup=SWEEPS, draws=1, seed=0)
+        (chain,), y = advance(problem, run, n_jobs=1, progress=False, unit=1.0).chains, problem.data.y
+        engine = problem.start_engine(Working(y, None), chain.state, chain.noise_floor)
+        (means, variances), sigma = Conditional(engine).leave_one_out(), chain.state.sigma
+        # Without terms, a row's prediction is the mean of the others, which mirrors its own response.
+        trend = stats.spearmanr(means, np.abs(y - means)).statistic if len(chain.state.terms) > 1 else 0.0
+        return cls(chain.score, sigma, means, np.sqrt(variances + sigma**2), trend * math.sqrt(problem.n))

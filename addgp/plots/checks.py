@@ -25,7 +25,7 @@ def plot_trace(fit: Findings, figure: Figure | None = None) -> np.ndarray:
     traces = dict(list(traces.items())[: MOST_TRACES - 1])
     first_row = np.array([draw.probes[0] for draw in fit.record.draws]) + fit.record.baseline
     traces["f at the first row"] = fit.to_user(first_row, "link")
-    axes = canvas.panels(figure, len(traces), 2 if len(traces) == 4 else 3, 3.5, 2.3)
+    axes = canvas.panels(figure, len(traces), 3, 3.5, 2.3)
     for ax, (name, trace) in zip(axes, traces.items(), strict=True):
         ax.set_prop_cycle(color=canvas.PALETTE)
         ax.plot(trace.reshape(chains, -1).T, lw=0.8, alpha=0.8)

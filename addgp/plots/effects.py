@@ -65,7 +65,7 @@ def plot_effects(
         held = held if held.is_category else replace(held, values=fit.slices(k, quantiles))
         chosen = [Panel(Scale.of(fit, j, CURVE_POINTS), held, True) for (j,) in sets]
 
-    axes = canvas.panels(figure, len(chosen), 2 if len(chosen) == 4 else 3, 3.5, 2.8)
+    axes = canvas.panels(figure, len(chosen), 3, 3.5, 2.8)
     shares = dict(zip(fit.anova.terms, fit.mean_shares, strict=True))
     for ax, panel, draws in zip(axes, chosen, fit.effect_draws([panel.grid for panel in chosen]), strict=True):
         mean, lower, upper = estimate(draws, level).values()

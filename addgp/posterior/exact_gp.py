@@ -106,8 +106,8 @@ class TableKernel(gpytorch.kernels.Kernel):
 class DrawGP(gpytorch.models.ExactGP):
     """The GP given one draw's (K, B, A, L, σ), conditioned on the training rows, in evaluation mode.
 
-    Inputs and outputs are in the user's units. For a table of numbers the input is the table as a float64 tensor;
-    `encode` gives it for any table. Labels and counts are replaced by their Gaussian pseudo-responses.
+    Inputs are in the user's units, and outputs on the link scale. For a table of numbers the input is the table as a
+    float64 tensor; `encode` gives it for any table. Labels and counts are replaced by Gaussian pseudo-responses.
     """
 
     def __init__(self, record: Record, index: int) -> None:

@@ -177,12 +177,20 @@ class Predictor:
 
     def _encode(self, X: Any, offset: Any) -> tuple[Design, np.ndarray]:
         design, offset = self.encoder.transform(X), check_offset(offset, X)
+        self._refuse_if_transformed("offset", offset is not None and offset.any())
         known = np.zeros(len(design.unit)) if offset is None else offset / self.response.scale
         return design, known + self.record.baseline
 
     def _noise_factors(self, X: Any, weights: Any, rows: int) -> np.ndarray:
         weights = check_weights(weights, X, self.settings.likelihood)
+        self._refuse_if_transformed("weights", weights is not None)
         return np.ones(rows) if weights is None else weights**-0.5
+
+    def _refuse_if_transformed(self, name: str, given: bool) -> None:
+        if given and self.response.transform is not None:
+            raise ValueError(
+                f"{name} has no meaning for a transformed y. Leave it out, or refit with transform_y=False."
+            )
 
     def _etas(
         self, functions: Functions, design: Design, shift: np.ndarray

@@ -23,7 +23,7 @@ class Sampled(Predictor):
         """A row per kept draw: `chain`, `draw`, `K`, and those of the model's other parameters that it has.
 
         These are `sigma`, `df` or `size`, `linear` and `curves` (that term's L, 0 when it is off) and
-        `sd[group]`. `sigma` and `sd[group]` are in the units of y.
+        `sd[group]`. `sigma` and `sd[group]` are in the units of y, or of the transformed y.
         """
         record, unit = self.record, self.response.scale
         chain, draw = np.divmod(np.arange(len(record.draws)), record.run.kept)

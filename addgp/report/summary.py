@@ -117,7 +117,7 @@ class Summary:
             [e["name"], f"{e['probability']:.2f}", percent(e["share"]), _range(e, percent), _shape(e)]
             for e in f["effects"][:MOST_ROWS]
         ]
-        whole = "y" if f["likelihood"] not in RATIO_NAMES else "the response on the link scale"
+        whole = "y" if f["effects_on"] == printable(f["response"]) else "the response on the link scale"
         footnote = f"Share of the variance of {whole}, and the probability that it exceeds {f['min_share']:.0%}."
         footnote += _more(f["effects"], "effects()")
         header = ["term", "probability", "share", self._interval, "shape"]
