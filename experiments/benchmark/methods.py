@@ -10,10 +10,12 @@ from experiments.benchmark.peers import Answer, Method
 from experiments.benchmark.problems import Split
 
 
-def addgp_method(adaptive: bool, likelihood: str = "gaussian", **options: Any) -> Method:
+def addgp_method(
+    adaptive: bool, likelihood: str = "gaussian", prior: dict[str, Any] | None = None, **options: Any
+) -> Method:
     from addgp import AddGP
 
-    model = (AddGP.adaptive if adaptive else AddGP)(likelihood=likelihood)
+    model = (AddGP.adaptive if adaptive else AddGP)(likelihood=likelihood, **prior or {})
 
     def run(split: Split, seed: int) -> Answer:
         posterior = model.sample(split.X, split.y, seed=seed, progress=False, **options)
@@ -49,6 +51,7 @@ METHODS: dict[str, Callable[[], Method]] = {
     "addgp 1×(20+25)": lambda: addgp_method(False, chains=1, warmup=20, draws=25),
     "addgp 2×(30+60)": lambda: addgp_method(False, chains=2, warmup=30, draws=60),
     "adaptive": lambda: addgp_method(True),
+    "adaptive, bare": lambda: addgp_method(True, prior={"sigma_power": 0, "curves": False, "transform_y": False}),
     "adaptive, 2 jobs": lambda: addgp_method(True, n_jobs=2),
     "adaptive student": lambda: addgp_method(True, "student"),
     "adaptive bernoulli": lambda: addgp_method(True, "bernoulli"),

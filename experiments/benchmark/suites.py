@@ -46,7 +46,10 @@ def suites(data: Path) -> dict[str, list[Case]]:
             *(Case(name, partial(table, data, name), [*on_tables, "DART", "EBM"]) for name in NARROW_TABLES),
             *(Case(name, partial(table, data, name), [*on_tables, "DART"]) for name in WIDE_TABLES),
         ],
-        "more": [Case(name, partial(table, data, name), on_tables) for name in TRIAL_TABLES + HELD_OUT_TABLES],
+        "more": [
+            *(Case(name, partial(table, data, name), on_tables) for name in TRIAL_TABLES),
+            *(Case(name, partial(table, data, name), [*on_tables, "adaptive, bare"]) for name in HELD_OUT_TABLES),
+        ],
         "splits": [
             Case(f"{name}, published", partial(published_split, data, name), ["adaptive"], 20)
             for name in ("concrete", "energy", "wine_red")
