@@ -98,6 +98,7 @@ class Rows:
         # Workers receive read-only arrays, which torch will not wrap.
         self.columns = torch.as_tensor(np.require(design.unit.T, requirements=["C", "W"]), device=device)
         self._linear: dict[int, Tensor] = {}
+        self._grams: dict[int, Tensor] = {}
 
     def take(self, B: ColumnSet) -> Tensor:
         """The columns of B: n × |B|."""
@@ -108,6 +109,12 @@ class Rows:
         if kind not in self._linear:
             self._linear[kind] = torch.tensor(self._linear_features(kind), dtype=torch.float64, device=self.device)
         return self._linear[kind]
+
+    def linear_gram(self, kind: int) -> Tensor:
+        """The covariance of a linear term at L = 1: n × n."""
+        if kind not in self._grams:
+            self._grams[kind] = self.linear(kind).T @ self.linear(kind)
+        return self._grams[kind]
 
     def _linear_features(self, kind: int) -> np.ndarray:
         if kind == MEAN:

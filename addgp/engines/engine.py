@@ -82,7 +82,6 @@ class Engine:
         self.work = 0.0
         self.failures = 0
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
-        self._linear_grams: dict[int, Tensor] = {}
         self._inducing = None if plan.dense else InducingRows(self.n, noise_floor**2, plan.cap)
         blocks, features, dense = self._represent(state.terms)
         self._observe(working, state, blocks, features, dense)
@@ -148,9 +147,8 @@ class Engine:
             if isinstance(term, Linear):
                 design = self.rows.linear(term.kind)
                 if self.plan.dense and len(design) > self.n // 2:
-                    if term.kind not in self._linear_grams:
-                        self._linear_grams[term.kind] = design.T @ design
-                    dense[term] = torch.mul(self._linear_grams[term.kind], term.L**2, out=empty(design, self.n, self.n))
+                    gram = self.rows.linear_gram(term.kind)
+                    dense[term] = torch.mul(gram, term.L**2, out=empty(gram, self.n, self.n))
                 else:
                     blocks.append(Block(term, len(design)))
                     features.append(design * term.L)
