@@ -61,6 +61,11 @@ def log2_correlation(left: Tensor, right: Tensor, A: Sequence[float] | Tensor, a
     return exponent
 
 
+def rounding_jitter(A: Sequence[float]) -> float:
+    """A share of the variance that outweighs the rounding in `covariance`, which grows with the scaled coordinates."""
+    return 1e-13 * sum([a * a for a in A])
+
+
 def _coordinates(rows: Tensor, scales: Tensor, axes: Sequence[Axis]) -> Tensor:
     """Scaled Euclidean coordinates of the numeric columns, centred to keep their squares small."""
     if all(axis == NUMERIC for axis in axes):

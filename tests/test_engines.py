@@ -137,6 +137,20 @@ def test_a_component_takes_few_inducing_rows_only_where_more_would_add_nothing()
     assert sizes == [20, 160]
 
 
+@pytest.mark.parametrize("plan", [Plan(200, False), Plan(0, True)], ids=["inducing", "dense"])
+@pytest.mark.parametrize("A", [1e3, 1e5, 1e7, 1e12])
+def test_vast_scales_on_near_copies_of_rows_are_factorised_or_refused(plan, A):
+    rng = np.random.default_rng(0)
+    X, y = np.repeat(rng.uniform(size=(10, 3)), 30, 0) + 1e-3 / A * rng.normal(size=(300, 3)), rng.normal(size=300)
+    state = State((), (Linear(MEAN, 1.0),), 1.0)
+    engine, rough = engine_for(plan, problem_for(AddGP(), X, y), state, y), (Component((0, 1, 2), (A,) * 3, 1.0),)
+    fit = engine.propose((), rough, state.changed((), rough))
+    assert fit is not None or (A > 1e7 and engine.failures == 1)
+    if fit is not None:
+        engine.commit(fit)
+        assert np.isfinite(Conditional(engine).draw_fitted(rng)).all()
+
+
 def test_the_banded_product_is_the_lower_triangle():
     features = torch.tensor(np.random.default_rng(0).normal(size=(300, 20)))
     assert torch.allclose(lower_gram(features).tril(), (features @ features.T).tril())

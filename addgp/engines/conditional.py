@@ -8,7 +8,7 @@ from torch import Tensor
 
 from addgp.engines.bases import Coefficients, Function, Part, SectionBasis, TensorBasis
 from addgp.engines.engine import Engine, dense_sum
-from addgp.kernels import Waves
+from addgp.kernels import Waves, rounding_jitter
 from addgp.memory import empty
 from addgp.state import Linear, Term
 
@@ -57,7 +57,8 @@ class Conditional:
         fitted = self._draw_weights(rng) @ self.features
         if self.fit.dense:
             prior = dense_sum(self.fit.dense)
-            prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()))
+            rounding = sum([c.L**2 * rounding_jitter(c.A) for c in self.fit.state.components if c in self.fit.dense])
+            prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()) + rounding)
             fitted, _ = self._correct(
                 fitted + torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng), rng
             )

@@ -103,7 +103,11 @@ class Engine:
         """Factorise `state`, which differs from the current one by these terms and σ. None if that fails."""
         self.work += CALL_COST
         now = self.fit
-        new_blocks, features, new_dense = self._represent(entering)
+        try:
+            new_blocks, features, new_dense = self._represent(entering)
+        except torch.linalg.LinAlgError:
+            self.failures += 1
+            return None
         blocks, spans = _without(now.blocks, leaving)
         blocks += new_blocks
         dense = {term: matrix for term, matrix in now.dense.items() if term not in leaving}

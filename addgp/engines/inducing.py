@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from addgp.engines.bases import SectionBasis
-from addgp.kernels import Axis, covariance
+from addgp.kernels import Axis, covariance, rounding_jitter
 from addgp.memory import empty
 from addgp.rows import evenly_spaced
 from addgp.state import Component
@@ -28,7 +28,7 @@ class InducingRows:
         """The basis, and the Cholesky factor of its rows' covariance."""
         points, cap = rows[torch.tensor(self.order)], len(self.order)
         gram = covariance(points, points, component.A, component.L, axes)
-        gram.diagonal().mul_(1 + JITTER)
+        gram.diagonal().mul_(1 + JITTER + rounding_jitter(component.A))
         factor = torch.linalg.cholesky(gram)
         # Column k of the factor is feature k, and the later half of the rows shows how much variance it has.
         variances = factor[cap // 2 :, : cap // 2].square().mean(0)
