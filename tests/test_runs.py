@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 import zipfile
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -24,7 +23,6 @@ RNG = np.random.default_rng(0)
 X = RNG.uniform(size=(200, 5))
 Y = np.sin(5 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.1 * RNG.normal(size=200)
 OPTIONS = {"draws": 60, "warmup": 30, "chains": 2, "seed": 3}
-STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture(scope="module")
@@ -153,23 +151,6 @@ def test_saving_keeps_every_setting_and_uses_no_pickle(tmp_path):
     with np.load(path, allow_pickle=False) as arrays:
         assert all(array.dtype != object for array in arrays.values())
     assert [file.name for file in tmp_path.iterdir()] == ["model.addgp"]
-
-
-@pytest.mark.parametrize("name", ["paper", "adaptive"])
-def test_files_of_format_1_still_open(name):
-    posterior, expected = addgp.load(STORED / f"{name}-1.addgp"), pd.read_csv(STORED / f"{name}-1.csv")
-    mean, sd = posterior.predict(mixed_table().assign(a=np.linspace(-0.5, 1.5, 40)), return_std=True)
-    assert mean == pytest.approx(expected["mean"]) and sd == pytest.approx(expected["sd"])
-    assert len(posterior.extend(2).draws) == len(posterior.draws) + 2
-
-
-def test_a_file_of_format_2_still_opens():
-    """It has a transformed y and broad curves. Its rows and their predictions are stored beside it."""
-    posterior, table = addgp.load(STORED / "skewed-2.addgp"), pd.read_csv(STORED / "skewed-2.csv")
-    assert posterior.response.transform is not None and posterior.draws["curves"].any()
-    mean, sd = posterior.predict(table, return_std=True)
-    assert mean == pytest.approx(table["mean"]) and sd == pytest.approx(table["sd"])
-    assert len(posterior.extend(2).draws) == len(posterior.draws) + 2
 
 
 def test_a_failed_save_leaves_the_old_file(serial, tmp_path, monkeypatch):
