@@ -8,9 +8,9 @@ from gpytorch.distributions import MultivariateNormal
 from linear_operator import to_linear_operator
 from torch import Tensor
 
-from addgp.arguments import check_count
-from addgp.inputs.transform import normal_mean
-from addgp.memory import require_memory
+from addgp._util.arguments import check_count
+from addgp._util.memory import require_memory
+from addgp.data.transform import normal_mean
 from addgp.posterior.exact_gp import DrawGP
 from addgp.result import Posterior
 
@@ -26,7 +26,7 @@ except ModuleNotFoundError as error:
 class AddGPModel(Model):
     """A mixture of exact GPs, one for each of `draws` evenly spaced draws of (K, B, A, L, σ).
 
-    Inputs and outputs are in the user's units, and outputs are on the link scale for labels and counts. For a table
+    Inputs and outputs are in the user's units, and outputs are on the link scale for classes and counts. For a table
     of numbers the input is its rows as a tensor; `encode` gives the input for any table.
     """
 
@@ -38,18 +38,19 @@ class AddGPModel(Model):
         if not isinstance(posterior, Posterior):
             raise TypeError(f"Pass the result of AddGP.sample, or an estimator's posterior_; got {type(posterior)}.")
         check_count("draws", draws, 1)
-        kept = len(posterior.record.draws)
+        fit = posterior.findings.fit
+        kept = len(fit.draws)
         chosen = np.unique(((np.arange(draws) + 0.5) * kept / draws).astype(int)).tolist()
-        n = posterior.record.problem.n
+        n = fit.problem.n
         require_memory(
             8 * n * n * (len(chosen) + 4), f"A model of {len(chosen)} draws on {n:,} rows", "Use fewer of either."
         )
         gps = [posterior.to_gpytorch(draw) for draw in chosen]
         # Not submodules: some acquisitions cast the model to the type of X, and these must stay in float64.
         self.members = [_Conditioned(gp) for gp in gps]
-        self.has_noise = posterior.likelihood.has_sigma
-        self.noise = torch.tensor(posterior.response.scale * posterior.record.sigmas[chosen]).square()
-        self.response, self._sigma = posterior.response, posterior.record.typical_sigma
+        self.has_noise = fit.likelihood.has_sigma
+        self.noise = torch.tensor(fit.response.scale * fit.sigmas[chosen]).square()
+        self.response, self._sigma = fit.response, fit.typical_sigma
         self._encode, self._width = gps[0].encode, gps[0].train_inputs[0].shape[-1]
 
     @property
@@ -89,7 +90,9 @@ class AddGPModel(Model):
             covariance = covariance + torch.diag_embed(variances).unsqueeze(MCMC_DIM)
         elif observation_noise:
             if not self.has_noise:
-                raise ValueError("Labels and counts have no noise on the link scale. Leave observation_noise out.")
+                raise ValueError(
+                    "Binary outcomes and counts have no noise on the link scale. Leave observation_noise out."
+                )
             covariance = covariance + torch.diag_embed(noise)
         # As an operator the covariance is factored only when sampled, and may be singular at repeated points.
         mixture = GaussianMixturePosterior(

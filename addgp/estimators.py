@@ -10,10 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from addgp.inputs.columns import numbers
-from addgp.inputs.tables import as_frame, as_series, plain
+from addgp.data.columns import numbers
+from addgp.data.estimator import TableEstimator
+from addgp.data.tables import as_frame, as_series, plain
+from addgp.likelihoods import Bernoulli, likelihood_of
 from addgp.model import AddGP
-from addgp.table_estimator import TableEstimator
 
 
 @dataclass(eq=False, repr=False)
@@ -21,6 +22,7 @@ class _Estimator(TableEstimator):
     prior: str | AddGP = "adaptive"
     _: KW_ONLY
     D0: int | None = None
+    kernel: Any = None
     K0: int | None = None
     k_ratio: float | None = None
     a1: float | None = None
@@ -81,7 +83,7 @@ class _Estimator(TableEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AddGPRegressor(RegressorMixin, _Estimator):
-    """Additive Gaussian process regression. X may hold text, categories, dates and gaps.
+    """Additive Gaussian process regression. X may hold text, categories, dates and missing values.
 
     The keywords from `D0` to `curves` and from `likelihood` to `transform_y` are those of `AddGP`; None keeps the
     prior's value. Those from `draws` to `progress` are those of `AddGP.sample`.
@@ -93,7 +95,7 @@ class AddGPRegressor(RegressorMixin, _Estimator):
         posterior_: The fitted `Posterior`.
     """
 
-    likelihood: str | None = None
+    likelihood: Any = None
     sigma_range: tuple[float, float] | None = None
     standardize: bool | None = None
     transform_y: bool | None = None
@@ -101,7 +103,7 @@ class AddGPRegressor(RegressorMixin, _Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Sample the posterior. `sample_weight` holds precisions, and a row of weight zero is left out."""
         model = self._model()
-        if model.likelihood == "bernoulli":
+        if isinstance(likelihood_of(model.likelihood), Bernoulli):
             raise ValueError('likelihood="bernoulli" is for two labels. Use AddGPClassifier.')
         X, y = self._checked(X, reset=True), self._target(y)
         if sample_weight is not None:
@@ -142,7 +144,7 @@ class AddGPClassifier(ClassifierMixin, _Estimator):
         model = self._model(likelihood="bernoulli")
         X, y = self._checked(X, reset=True), self._target(y)
         labels = np.asarray(y)
-        if not pd.isna(labels).any():  # a gap gets the model's own message, which names its row
+        if not pd.isna(labels).any():  # a missing value gets the model's own message, which names its row
             kind = type_of_target(labels, input_name="y", raise_unknown=True)
             if kind != "binary":
                 raise ValueError(

@@ -8,36 +8,21 @@ import numpy as np
 import torch
 from joblib import effective_n_jobs
 
-from addgp.arguments import check_count
+from addgp._util.arguments import check_count
+from addgp.data.rows import Rows
 from addgp.engines.plan import ENGINES, check_memory
-from addgp.inputs import Response, check_offset, check_weights
-from addgp.kernels import Waves
-from addgp.likelihoods import LIKELIHOODS, Observations
-from addgp.mcmc import Problem, Run, advance
+from addgp.kernels import FourierDraw
 from addgp.mcmc.pilot import learn_transform
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.run import Run, advance, default_lengths
 from addgp.posterior.diagnostics import warn_of_disagreement
-from addgp.posterior.record import Record
-from addgp.posterior.storage import Checkpoint
-from addgp.prior import Prior
+from addgp.prior import Settings, State
+from addgp.prior.binding import encode, priors_for
+from addgp.prior.settings import ADAPTIVE, REPLACED
 from addgp.result import Posterior
-from addgp.rows import Rows
-from addgp.settings import Settings
-from addgp.state import FIRST_GROUP, State
-
-ADAPTIVE: dict[str, Any] = {
-    "D0": 8,
-    "scale_per_predictor": True,
-    "size_ratio": 0.6,
-    "log_a": (0.2, 1.0),
-    "log_l": (-0.7, 1.2),
-    "sigma_power": 3.0,
-    "warp": True,
-    "transform_y": True,
-    "linear": True,
-    "curves": True,
-}
-# Giving one of these keywords turns off the parts of the preset that would override or reinterpret it.
-REPLACED = {"a1": ["log_a"], "a2": ["log_a"], "l_scale": ["log_l"], "sigma_range": ["sigma_power", "transform_y"]}
+from addgp.storage.checkpoint import Checkpoint
+from addgp.storage.files import Record
+from addgp.storage.settings import described
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +33,8 @@ class AddGP(Settings):
 
     Attributes:
         D0: The most predictors in a component. B ~ Be(1/p)^p given 1 ≤ |B| ≤ D0.
+        kernel: "se", "matern52", "matern32", "matern12", or a stationary GPyTorch kernel. It is applied to each column
+            of B, with length scale 1 / (√2·A), and multiplied.
         K0: The most components.
         k_ratio: P(K = k) ∝ k_ratio^k for k = 0 … K0.
         a1: A^|B| ~ Gamma(shape a1, rate a2).
@@ -58,7 +45,8 @@ class AddGP(Settings):
             median weight.
         bounds: Known column ranges: one (low, high), a pair per column, or a dict from column to pair.
         standardize: False leaves y unscaled. With `bounds` too, the prior does not depend on the data.
-        likelihood: "gaussian", "student", "bernoulli" (logit link) or "negative_binomial" (log link).
+        likelihood: "gaussian", "student", "bernoulli" (logit link) "negative_binomial" (log link), or your own
+            `addgp.likelihoods.Likelihood`.
         always: Confounders. They enter linearly with a vague prior, and join no B.
         groups: Columns such as subject or site, each a random intercept.
         main_only: Columns that may not interact.
@@ -72,6 +60,7 @@ class AddGP(Settings):
         linear: With prior probability one half, add a linear term over all predictors.
         curves: With prior probability one half, add a term that gives every predictor a small, rough main effect.
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
+        terms: Further terms with fixed features, as a list of your own `addgp.terms.LinearTerm` objects.
         sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
             noise by rough components. With n rows the power is at most (n − 10) / 10.
         transform_y: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies
@@ -121,52 +110,51 @@ class AddGP(Settings):
             start: A posterior on the same columns whose last states the chains start from, after a short warm-up.
         """
         _check_options(engine, device, n_jobs)
-        response, values = Response.fit(y, X, self.likelihood, self.standardize)
-        lengths = _run_lengths(len(values), start is not None, chains=chains, warmup=warmup, draws=draws)
-        workers = min(lengths["chains"], effective_n_jobs(n_jobs))
-        check_memory(engine, len(values), 0, 0, workers)  # before any work on a table that cannot be fitted
-        offset = check_offset(offset, X)
-        known = np.zeros(len(values)) if offset is None else offset / response.scale
-        data = Observations(values, known, check_weights(weights, X, self.likelihood))
-        baseline = LIKELIHOODS[self.likelihood].baseline(data) if self.standardize else 0.0
-        space, design, prior = self.bind(X, engine, data)
-        problem = Problem(
-            space, design, replace(data, offset=known + baseline), prior, self.likelihood, engine, str(device)
-        )
-        levels = sum(space.linear_size(FIRST_GROUP + g) for g in range(prior.group_count))
-        check_memory(engine, problem.n, prior.p, levels + design.always.shape[1], workers)
+        lengths, number = _given_lengths(chains=chains, warmup=warmup, draws=draws), _seed_number(seed)
 
-        number, states = _seed_number(seed), None if start is None else _last_states(start, problem)
-        if self.transform_y and self._may_transform(data, prior) and (transform := learn_transform(problem)):
-            response = replace(response, transform=transform)
-            problem = replace(problem, data=replace(problem.data, y=transform.apply(values)))
-        call = (response, lengths, seed is None or number, start and start.record.run.seed)
-        saver = None if checkpoint is None else Checkpoint(checkpoint, problem, call)
-        run = (saver and saver.resume()) or Run.begin(problem, seed=number, states=states, **lengths)
-        run = advance(problem, run, n_jobs, progress, response.scale, saver.write if saver else None)
+        def build(settings: Settings) -> Problem:
+            return replace(Problem.of(settings, X, y, weights, offset, engine), device=str(device))
+
+        problem = build(self)
+        plan: dict[str, Any] = default_lengths(problem.n, start is not None)
+        plan |= {name: value for name, value in lengths.items() if value is not None}
+        adjustments = sum(sum(kind.adjustments(problem.domain).values()) for kind in problem.priors[0].linear)
+        check_memory(engine, problem.n, problem.domain.p, adjustments, min(plan["chains"], effective_n_jobs(n_jobs)))
+
+        options = lengths | {
+            "engine": engine,
+            "seed": None if seed is None else number,
+            "start": start and start.record.run.seed,
+        }
+        saver = None if checkpoint is None else Checkpoint(checkpoint, problem, build, options)
+        if resumed := saver and saver.resume():
+            problem, run = resumed.problem, resumed.run
+        else:
+            states = [] if start is None else _last_states(start, problem)
+            problem = problem.transformed(learn_transform(problem))
+            run = Run.begin(problem, plan["chains"], plan["warmup"], lengths["draws"], number, states)
+        run = advance(
+            problem, run, n_jobs, progress, (lambda run: saver.write(Record(problem, run))) if saver else None
+        )
         # A copy of the problem leaves its caches, such as the screen, behind.
-        posterior = Posterior(Record(self.snapshot(), response, baseline, replace(problem), run))
+        posterior = Posterior(Record(replace(problem), run))
         warn_of_disagreement(posterior.diagnostics(), run.kept, run.warmup_sweeps)
         return posterior
-
-    def _may_transform(self, data: Observations, prior: Prior) -> bool:
-        """Offsets, weights and confounders' coefficients are stated in the units of y, which a transform changes."""
-        plain = data.weights is None and not data.offset.any() and not prior.has_confounders
-        return plain and self.standardize and self.likelihood == "gaussian"
 
     def sample_prior(self, X: Any, draws: int = 100, seed: Any = None) -> np.ndarray:
         """Draw f from the prior at the rows of X: draws × rows, on the scale of the scaled y (or of the link)."""
         check_count("draws", draws, 1)
-        space, design, prior = self.bind(X)
-        rows, rng = Rows(space, design), np.random.default_rng(_seed_number(seed))
+        domain, design = encode(self, X)
+        prior = priors_for(self, domain, design)[0]
+        rows, rng = Rows.of(domain, design), np.random.default_rng(_seed_number(seed))
         values = np.zeros((draws, rows.n))
         for f in values:
             state = prior.draw(rng)
             for term in state.linear:
-                f += rng.normal(0, term.L, space.linear_size(term.kind)) @ rows.linear(term.kind).numpy()
+                f += rng.normal(0, term.L, term.kind.size(domain)) @ term.kind.on(rows).numpy()
             for component in state.components:
-                waves = Waves.draw(component, space.axes(component.B), int(rng.integers(2**62)), count=1024)
-                f += torch.cat([waves(chunk) for chunk in rows.take(component.B).split(4096)]).numpy()
+                drawn = FourierDraw.of(component, domain.axes(component.B), int(rng.integers(2**62)), count=1024)
+                f += torch.cat([drawn(chunk) for chunk in rows.take(component.B).split(4096)]).numpy()
         return values
 
 
@@ -181,16 +169,11 @@ def _check_options(engine: str, device: Any, n_jobs: int | None) -> None:
         raise ValueError(f'device={device!r} cannot do float64 work here ({error}). Use device="cpu".') from error
 
 
-def _run_lengths(n: int, warm_start: bool, chains: int | None, warmup: int | None, draws: int | None) -> dict[str, Any]:
-    for name, value, least in (("chains", chains, 1), ("warmup", warmup, 0), ("draws", draws, 1)):
+def _given_lengths(**lengths: int | None) -> dict[str, Any]:
+    for name, value in lengths.items():
         if value is not None:
-            check_count(name, value, least)
-    small = n < 1500
-    return {
-        "chains": int(chains or (4 if small else 2)),
-        "warmup": int((20 if warm_start else 50 if small else 100) if warmup is None else warmup),
-        "draws": draws and int(draws),
-    }
+            check_count(name, value, 0 if name == "warmup" else 1)
+    return {name: None if value is None else int(value) for name, value in lengths.items()}
 
 
 def _seed_number(seed: Any) -> int:
@@ -200,11 +183,18 @@ def _seed_number(seed: Any) -> int:
         raise ValueError(f"seed must be None, a whole number from 0 or a NumPy generator; got {seed!r}.") from error
 
 
-def _last_states(start: Posterior, problem: Problem) -> list[State]:
-    before, prior = start.record.problem, problem.prior
-    if before.space.encoder.columns != problem.space.encoder.columns or before.prior.settings != prior.settings:
+def _last_states(start: Posterior, problem: Problem) -> list[tuple[State, ...]]:
+    before, encoder = start.record.problem, problem.domain.encoder
+    if before.domain.encoder.columns != encoder.columns or described(before.settings) != described(problem.settings):
         raise ValueError("start must be a posterior of the same settings on the same columns. Leave it out to refit.")
-    states = [chain.state for chain in start.record.run.chains]
-    same_terms = before.prior.has_confounders == prior.has_confounders and before.prior.broad_kinds == prior.broad_kinds
+    then, now = ({kind.name: kind for prior in each.priors for kind in prior.linear} for each in (before, problem))
     # New rows can make a constant column usable, which renumbers the predictors.
-    return states if same_terms and before.space.encoder.labels == problem.space.encoder.labels else []
+    if then.keys() != now.keys() or before.domain.encoder.predictors != encoder.predictors:
+        return []
+    return [
+        tuple(
+            replace(p.state, linear=tuple(replace(t, kind=now[t.kind.name]) for t in p.state.linear))
+            for p in c.positions
+        )
+        for c in start.record.run.chains
+    ]

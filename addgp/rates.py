@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from addgp.arguments import positive, whole
+from addgp._util.arguments import positive, whole
 
 Rate = Any  # A float, or an array where an argument is one.
 

@@ -1,40 +1,116 @@
 """The object that `AddGP.sample` returns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Integral
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from addgp.arguments import check_count
-from addgp.inputs.tables import Label
+from addgp._util.arguments import check_count
+from addgp._util.delegation import delegate
+from addgp.data import Encoder, Response
+from addgp.data.tables import Label
+from addgp.interpret.checks import Checks
+from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.findings import Findings
-from addgp.mcmc import advance
-from addgp.posterior import storage
+from addgp.interpret.shapes import Shapes
+from addgp.interpret.structure import Structure
+from addgp.mcmc.run import advance
+from addgp.posterior.exact_gp import DrawGP
+from addgp.posterior.prediction import Predictor
+from addgp.posterior.tables import Tables
+from addgp.prior import Settings
 from addgp.report.summary import Summary
+from addgp.storage.files import Record, load_model, save_model
 
-# Matplotlib and GPyTorch are imported on first use, so that fitting does not wait for them.
+# Matplotlib is imported on first use, so that fitting does not wait for it.
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from addgp.posterior.exact_gp import DrawGP
 
-
-class Posterior(Findings):
+class Posterior:
     """Draws from the posterior of an additive GP, and all that follows from them, in the user's units and labels."""
+
+    def __init__(self, record: Record, shown: int = 0) -> None:
+        self.record, self._shown, self.findings = record, shown, Findings(record, shown)
+
+    predict: Callable[..., Any] = delegate("findings.predictor", Predictor.predict)
+    interval = delegate("findings.predictor", Predictor.interval)
+    log_predictive_density = delegate("findings.predictor", Predictor.log_predictive_density)
+    sample_predictive = delegate("findings.predictor", Predictor.sample_predictive)
+    sample_functions = delegate("findings.predictor", Predictor.sample_functions)
+
+    draws = property(delegate("findings.tables", Tables.draws))
+    components = property(delegate("findings.tables", Tables.components))
+    coefficient_draws = delegate("findings.tables", Tables.coefficient_draws)
+    diagnostics = delegate("findings.tables", Tables.diagnostics)
+    moves = delegate("findings.tables", Tables.moves)
+
+    effects = delegate("findings.structure", Structure.effects)
+    trends = delegate("findings.structure", Structure.trends)
+    importance = delegate("findings.structure", Structure.importance)
+    select = delegate("findings.structure", Structure.select)
+    sobol = delegate("findings.structure", Structure.sobol)
+    inclusion = delegate("findings.structure", Structure.inclusion)
+    bayes_factors = delegate("findings.structure", Structure.bayes_factors)
+    leading = delegate("findings.structure", Structure.leading)
+    mean_shares = property(attrgetter("findings.structure.mean_shares"))
+    response_variances = property(attrgetter("findings.structure.response_variances"))
+
+    curve = delegate("findings.shapes", Shapes.curve)
+    contributions = delegate("findings.shapes", Shapes.contributions)
+    axis = delegate("findings.shapes", Shapes.axis)
+    slices = delegate("findings.shapes", Shapes.slices)
+    effect_draws = delegate("findings.shapes", Shapes.effect_draws)
+    supported = delegate("findings.shapes", Shapes.supported)
+
+    contrast = delegate("findings.contrasts", Contrasts.contrast)
+    joint_contrast = delegate("findings.contrasts", Contrasts.joint_contrast)
+    single_contrasts = delegate("findings.contrasts", Contrasts.single_contrasts)
+    coefficients = delegate("findings.contrasts", Contrasts.coefficients)
+
+    loo = delegate("findings.checks", Checks.loo)
+    leave_one_out = delegate("findings.checks", Checks.leave_one_out)
+    to_arviz = delegate("findings.checks", Checks.to_arviz)
+
+    @property
+    def settings(self) -> Settings:
+        """Every setting of the model that was fitted."""
+        return self.record.problem.settings
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.findings.encoder
+
+    @property
+    def response(self) -> Response:
+        return self.findings.response
+
+    @property
+    def complete(self) -> bool:
+        """False if sampling was interrupted."""
+        return self.record.run.complete
+
+    def function(self, name: str) -> "Posterior":
+        """The same posterior, with draws, effects and curves that describe another of its likelihood's functions."""
+        names = self.record.problem.likelihood.functions
+        if name not in names:
+            raise ValueError(f"The model's functions are {', '.join(map(repr, names))}; got {name!r}.")
+        return Posterior(self.record, names.index(name))
 
     def summary(self) -> Summary:
         """What was found, and whether the chains agree. Print it, show it in a notebook, or call its `to_dict()`."""
-        return Summary.of(self)
+        return Summary.of(self.findings)
 
     def report(self, path: str | os.PathLike[str], *, title: str | None = None) -> None:
         """Write one HTML file that needs nothing else: findings, curves, fit and convergence."""
         from addgp.report.page import write_report
 
-        write_report(self, path, title)
+        write_report(self.findings, path, title)
 
     def plot_predictive(self, *columns: Label, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
         """Data, mean and bands along one predictor, by default the leading one, or the mean over two.
@@ -43,7 +119,7 @@ class Posterior(Findings):
         """
         from addgp import plots
 
-        return plots.plot_predictive(self, columns, level, ax)
+        return plots.plot_predictive(self.findings, columns, level, ax)
 
     def plot_effects(
         self,
@@ -59,37 +135,37 @@ class Posterior(Findings):
         """
         from addgp import plots
 
-        return plots.plot_effects(self, terms, given, quantiles, level, figure)
+        return plots.plot_effects(self.findings, terms, given, quantiles, level, figure)
 
     def plot_inclusion(self, top: int = 20, *, ax: "Axes | None" = None) -> "Axes":
         """The leading predictors' probabilities from `importance`, with their posterior and prior `inclusion`."""
         from addgp import plots
 
-        return plots.plot_inclusion(self, top, ax)
+        return plots.plot_inclusion(self.findings, top, ax)
 
     def plot_interactions(self, top: int = 12, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
         """The leading interactions of any order, each with its share, interval and probability."""
         from addgp import plots
 
-        return plots.plot_interactions(self, top, level, ax)
+        return plots.plot_interactions(self.findings, top, level, ax)
 
     def plot_trace(self, *, figure: "Figure | None" = None) -> np.ndarray:
         """Each chain's draws of K, of the noise, and of f at one row."""
         from addgp import plots
 
-        return plots.plot_trace(self, figure)
+        return plots.plot_trace(self.findings, figure)
 
     def plot_calibration(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Leave-one-out coverage against level, or for labels frequency against probability. Grey is chance."""
+        """Leave-one-out coverage against level, or for classes frequency against probability. Grey is chance."""
         from addgp import plots
 
-        return plots.plot_calibration(self, ax)
+        return plots.plot_calibration(self.findings, ax)
 
     def plot_residuals(self, *, ax: "Axes | None" = None) -> "Axes":
         """Leave-one-out residuals against predictions."""
         from addgp import plots
 
-        return plots.plot_residuals(self, ax)
+        return plots.plot_residuals(self.findings, ax)
 
     def extend(
         self, draws: int, *, n_jobs: int | None = None, progress: bool | None = None, device: str = "cpu"
@@ -99,32 +175,30 @@ class Posterior(Findings):
         record = self.record
         longer = replace(record.run, wanted_draws=record.run.kept + draws, most_draws=record.run.kept + draws)
         problem = replace(record.problem, device=device)
-        return Posterior(replace(record, run=advance(problem, longer, n_jobs, progress, self.response.scale)))
+        return Posterior(replace(record, run=advance(problem, longer, n_jobs, progress)), self._shown)
 
-    def to_gpytorch(self, draw: int = 0) -> "DrawGP":
+    def to_gpytorch(self, draw: int = 0) -> DrawGP:
         """Row `draw` of `draws` as a GPyTorch `ExactGP`, from the user's units to the link scale."""
-        from addgp.posterior.exact_gp import DrawGP
-
-        count = len(self.record.draws)
+        count = len(self.findings.fit.draws)
         if not (isinstance(draw, Integral) and -count <= draw < count):
             raise ValueError(f"draw must be a row number of `draws`, from 0 to {count - 1}; got {draw!r}.")
-        return DrawGP(self.record, draw % count)
+        return DrawGP(self.findings.fit, draw % count)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically. It holds the settings, the draws and the training rows, responses included."""
-        storage.save_record(self.record, path)
+        save_model(self.record, path)
 
-    def __reduce__(self) -> tuple[type["Posterior"], tuple[object]]:
-        return Posterior, (self.record,)
+    def __reduce__(self) -> tuple[type["Posterior"], tuple[Record, int]]:
+        return Posterior, (self.record, self._shown)
 
     def __repr__(self) -> str:
         run, problem = self.record.run, self.record.problem
         return (
-            f"<Posterior: {problem.n:,} rows, {problem.prior.p:,} predictors, {self.settings.likelihood}, "
+            f"<Posterior: {problem.n:,} rows, {problem.domain.p:,} predictors, {problem.likelihood.name}, "
             f"{len(run.chains)} chains × {run.kept} draws{'' if run.complete else ', incomplete'}>"
         )
 
 
-def load(path: str | os.PathLike[str]) -> Posterior:
-    """Read a file that `Posterior.save` wrote. No code in the file is run."""
-    return Posterior(storage.load_record(path))
+def load(path: str | os.PathLike[str], *, kernel: Any = None, likelihood: Any = None, terms: Any = None) -> Posterior:
+    """Read a file that `Posterior.save` wrote. It holds no code, so pass your own kernel, likelihood or terms again."""
+    return Posterior(load_model(path, {"kernel": kernel, "likelihood": likelihood, "terms": terms}))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.integrate import quad
 from scipy.special import comb
 
-from addgp.arguments import positive, whole
+from addgp._util.arguments import positive, whole
 from addgp.compound.bases import BASES, expand
 from addgp.rates import components
 

@@ -1,17 +1,23 @@
 """Tools that compare a chain with a known law, with tolerances from its own Monte Carlo error."""
 
 import math
+from dataclasses import replace
 from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
 
 from addgp import AddGP
-from addgp.likelihoods import Observations
-from addgp.mcmc import Problem
-from addgp.mcmc.guide import Guide
-from addgp.mcmc.moves import Kit
-from addgp.mcmc.proposals import ScaleProposal, SetProposal
+from addgp.data import Response
+from addgp.engines import Conditional
+from addgp.likelihoods import Given, Observations
+from addgp.mcmc.chain import Chain, Position
+from addgp.mcmc.moves import Proposals
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.proposals import ScaleProposal, SetProposal, Weighted
+from addgp.mcmc.sampler import Sampler
+from addgp.mcmc.shortlist import Shortlist
+from addgp.prior.binding import encode, priors_for
 
 # Each comparison makes a few dozen z-tests, and batch means have heavier tails than a normal.
 LARGEST_Z = 4.5
@@ -45,8 +51,8 @@ def doubled(move):
             sum(t.L for t in terms),
         )
 
-    def broken(state, kit, rng):
-        proposal = move(state, kit, rng)
+    def broken(state, q, rng):
+        proposal = move(state, q, rng)
         if proposal is None:
             return None
         after, before = (size(proposal.entering), proposal.sigma or state.sigma), (size(proposal.leaving), state.sigma)
@@ -56,22 +62,78 @@ def doubled(move):
 
 
 def problem_for(model: AddGP, X, y, engine="auto", weights=None, offset=None):
-    space, design, prior = model.bind(X, engine)
+    """With y as it is, on the model's scale."""
+    domain, design = encode(model, X)
     data = Observations(np.asarray(y, float), np.zeros(len(y)) if offset is None else offset, weights)
-    return Problem(space, design, data, prior, model.likelihood, engine)
+    return Problem(model, Response("y"), 0.0, domain, design, data, priors_for(model, domain, design), engine)
 
 
-def lopsided_kit(problem, settled=True):
+def lopsided_proposals(problem, settled=True, function=0):
     """Informed proposals that are far from uniform, as warm-up would leave them."""
-    prior, rng = problem.prior, np.random.default_rng(5)
+    prior, rng = problem.priors[function].components, np.random.default_rng(5)
     sets = [B for size in (1, 2, 3) for B in combinations(range(prior.p), size) if prior.allows(B)]
-    guide = Guide(
+    shortlist = Shortlist(
         sets={B: rng.exponential() for B in sets[::2]},
         scales={B: [prior.draw_scales(len(B), rng) for _ in range(6)] for B in sets[::3]},
         essential=[(1,), (0, 2)] if settled else [],
         usual_size=2 if settled else None,
     )
-    return Kit(prior, SetProposal(prior, guide), ScaleProposal(prior, guide, 0.5, 20), problem.lookalikes, 20)
+    scales = ScaleProposal(prior, shortlist, 0.5, 20)
+    return Proposals(problem.priors[function], SetProposal(prior, shortlist), scales, problem.lookalikes, 20)
+
+
+def simulate(problem, rng, weights=None, offset=0.0):
+    """States, parameters, functions and y from the prior, with each function from its dense covariance."""
+    states, rows, fitted = [prior.draw(rng) for prior in problem.priors], problem.rows, []
+    for state in states:
+        matrix = sum(term.L**2 * term.kind.gram(rows) for term in state.linear)
+        for c in state.components:
+            matrix = matrix + c.covariance(rows.take(c.B), rows.take(c.B), problem.domain.axes(c.B))
+        fitted.append(rng.multivariate_normal(np.zeros(rows.n), matrix.numpy(), method="eigh", check_valid="ignore"))
+    parameters = tuple(math.exp(rng.uniform(*np.log(limits))) for limits in problem.likelihood.parameters.values())
+    given = Given(states[0].sigma / (1.0 if weights is None else np.sqrt(weights)), parameters, tuple(fitted[1:]))
+    return states, parameters, fitted, problem.likelihood.sample(fitted[0] + offset, given, rng)
+
+
+def largest_drift(model, engine, table, weights=None, move=None, starts=500, advance=Sampler.sweep):
+    """A prior draw is a draw from the posterior of the data that it generates, so sweeps from it must not drift.
+
+    A chain that stands still does not drift either, so each quantity must also move. If not, the drift is infinite.
+    """
+    rng, before, after = np.random.default_rng(2), [], []
+    offset = np.linspace(-0.5, 0.5, len(table))
+    template = problem_for(model, table, np.zeros(len(table)), engine)
+    for _ in range(starts):
+        states, parameters, fitted, y = simulate(template, rng, weights, offset)
+        problem = replace(template, data=Observations(y, offset, weights))
+        positions = tuple(Position(state, f, 0.2, proposals=4) for state, f in zip(states, fitted, strict=True))
+        # A rough surrogate, so that the correction has work to do.
+        surrogate = problem.likelihood.surrogate(problem.data, np.log(np.abs(y) + 0.5), Given(1.0, (3.0,)))
+        chain = Chain(positions, parameters, rng.spawn(1)[0].bit_generator.state, surrogate=surrogate)
+        sampler = Sampler(problem, chain, [Shortlist()] * len(states))
+        for function in sampler.functions:
+            function.proposals = lopsided_proposals(template, settled=False, function=function.index)
+            function.moves = function.moves if move is None else Weighted({move: 1.0})
+        for _ in range(4):
+            advance(sampler)
+        chain = sampler.pause()
+        before.append(_summaries(problem, states, parameters, fitted))
+        if not problem.likelihood.has_latents:
+            sampler.fitted = [Conditional(sampler.active.engine).draw_fitted(rng)]
+        after.append(_summaries(problem, [p.state for p in chain.positions], chain.parameters, sampler.fitted))
+    changes = np.subtract(after, before)
+    if move is None and (changes != 0).mean(0)[np.ptp(before, axis=0) > 0].min() < 0.02:
+        return math.inf
+    return np.max(np.abs(changes.mean(0)) / (changes.std(0) / math.sqrt(starts) + 1e-12))
+
+
+def _summaries(problem, states, parameters, fitted):
+    given = Given(problem.data.row_sigma(states[0].sigma), parameters, tuple(fitted[1:]))
+    found = [np.tanh(problem.likelihood.log_density(problem.data.y, fitted[0] + problem.data.offset, given)).mean()]
+    for state, f in zip(states, fitted, strict=True):
+        found += [len(state.components), sum(len(c.B) for c in state.components), len(state.linear)]
+        found += [sum(math.log(term.L) for term in state.terms), np.tanh(f).mean(), np.tanh(f**2).mean()]
+    return [*found, *np.log([states[0].sigma, *parameters])]
 
 
 def z_scores(series, expected, batches=40):

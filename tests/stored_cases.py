@@ -58,10 +58,10 @@ def call(name):
             SHORT | {"offset": X["e"]},
         ),
         "inducing": (
-            AddGP(structure=[("a", "d", "e")], log_a=(2.5, 0.1), log_l=(0.0, 0.1)),
+            AddGP(structure=[("a", "d", "e")], log_a=(2.5, 0.02), log_l=(0.0, 0.02)),
             X[["a", "d", "e"]],
             f + noise / 3,
-            SHORT | {"chains": 1, "warmup": 30, "draws": 2},
+            SHORT | {"chains": 1, "warmup": 60, "draws": 2},
         ),
     }[name]
     return model, {"X": X, "y": y, **options}

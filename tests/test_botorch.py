@@ -94,7 +94,7 @@ def test_a_table_with_categories_and_weights():
 
 
 def test_a_model_that_cannot_fit_in_memory_is_refused(posterior, monkeypatch):
-    monkeypatch.setattr("addgp.memory._memory_limit", lambda: 1e4)
+    monkeypatch.setattr("addgp._util.memory._memory_limit", lambda: 1e4)
     with pytest.raises(ValueError, match=r"16 draws on \d+ rows needs about"):
         AddGPModel(posterior)
 

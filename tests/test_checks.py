@@ -8,8 +8,8 @@ import pytest
 from scipy import special, stats
 
 from addgp import AddGP, Posterior
-from addgp.interpret.checks import marginal_log_density
 from addgp.likelihoods import LIKELIHOODS as LAWS
+from addgp.likelihoods import Given
 from tests.findings_cases import LIKELIHOODS, fitted, quick, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Estimated shape parameter")
@@ -20,7 +20,7 @@ def test_loo_matches_refitting(likelihood):
     rng, n = np.random.default_rng(0), 24
     X, offset, weights = rng.uniform(size=(n, 1)), rng.normal(0, 0.3, n), rng.uniform(0.5, 2, n)
     sigmas = 0.4 / np.sqrt(weights)
-    y = LAWS[likelihood].sample(2 * np.sin(5 * X[:, 0]) + offset, sigmas, 4.0, rng)
+    y = LAWS[likelihood].sample(2 * np.sin(5 * X[:, 0]) + offset, Given(sigmas, (4.0,)), rng)
     extras = {"offset": offset} | ({"weights": weights} if LAWS[likelihood].has_sigma else {})
     # With these settings the prior does not depend on the row that is left out.
     model = AddGP(likelihood=likelihood, bounds=(0, 1), standardize=False, structure=[(0,)], sigma_range=(0.2, 2))
@@ -47,8 +47,8 @@ def test_loo_matches_refitting(likelihood):
 @pytest.mark.parametrize("spread", [0.05, 1, 3])
 def test_marginal_densities_match_a_fine_grid(likelihood, y, sigma, shape, spread):
     eta, step = np.linspace(-40, 40, 80_001, retstep=True)
-    integrand = LAWS[likelihood].log_density(y, eta, sigma, shape) + stats.norm.logpdf(eta, 1.0, spread)
-    found = marginal_log_density(LAWS[likelihood], np.array([y]), np.ones(1), np.array([spread]), sigma, shape)
+    integrand = LAWS[likelihood].log_density(y, eta, Given(sigma, (shape,))) + stats.norm.logpdf(eta, 1.0, spread)
+    found = LAWS[likelihood].marginal_log_density(np.array([y]), np.ones(1), np.array([spread]), Given(sigma, (shape,)))
     assert found.item() == pytest.approx(special.logsumexp(integrand) + np.log(step), abs=2e-3, rel=1e-4)
 
 
@@ -80,7 +80,7 @@ def test_loo_of_states_that_repeat():
     checked = Posterior(replace(record, run=replace(record.run, draws=sticky))).leave_one_out()
     assert checked["pareto_k"].isna().any()
     np.testing.assert_allclose(
-        checked["log_density"].mean(), fitted("gaussian").quick_check["log_density"].mean(), atol=0.02
+        checked["log_density"].mean(), fitted("gaussian").findings.checks.quick["log_density"].mean(), atol=0.02
     )
 
 

@@ -13,6 +13,7 @@ import addgp
 from addgp.cli import main
 from addgp.cli.demo import hidden_diabetes
 from addgp.cli.fit import choose_likelihood
+from addgp.mcmc import run as runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
 
@@ -54,6 +55,23 @@ def test_fit_and_predict_give_the_librarys_numbers(table, run, flag, model):
     assert_allclose(written.T, [posterior.predict(X), *posterior.interval(X, 0.8)])
 
 
+def test_an_interrupted_fit_replaces_no_file(table, run, tmp_path, monkeypatch):
+    run(f"{FIT} --report report.html")
+    finished, sample = {name: (tmp_path / name).read_bytes() for name in ("model", "report.html")}, runs._sample
+
+    def interrupted(problem, so_far, *rest):
+        if so_far.kept:
+            raise KeyboardInterrupt
+        return sample(problem, so_far, *rest)
+
+    monkeypatch.setattr(runs, "_sample", interrupted)
+    for name in ("model.incomplete", "model.incomplete2"):
+        assert name in run(f"{FIT} --report report.html", 130).err
+        assert len(addgp.load(name).draws) == 5
+    assert all((tmp_path / name).read_bytes() == content for name, content in finished.items())
+    assert (tmp_path / "report.incomplete.html").exists()
+
+
 def test_summary_report_and_json(table, run, tmp_path):
     fitted = run(f"{FIT} --report report.html")
     assert "dose" in fitted.out and "dose" in (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -81,7 +99,7 @@ def test_column_flags_reach_the_model(table, run):
     run(f"{FIT} --drop junk,other --force smoker --groups ward --categorical code --main-only dose --weights w")
     posterior = addgp.load("model")
     encoder = posterior.encoder
-    assert (encoder.labels, encoder.level_counts.tolist()) == (["dose", "site", "code"], [0, 2, 2])
+    assert (encoder.predictors, encoder.level_counts.tolist()) == (["dose", "site", "code"], [0, 2, 2])
     assert encoder.always_names == ["smoker"] and encoder.group_labels == ["ward"] and encoder.main_only[0]
     assert (posterior.record.problem.data.weights == 2).all()
     assert "unseen" not in run("predict model data.csv --out out.csv").err

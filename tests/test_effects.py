@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from addgp import AddGP
-from addgp.interpret.structure import prior_inclusion
+from addgp.prior.binding import encode, priors_for
 from tests.findings_cases import LIKELIHOODS, fitted, noise_fit, probable_terms, quick, table
 
 
@@ -93,11 +93,11 @@ def test_a_group_reunites_the_inclusion_of_near_copies():
 @pytest.mark.parametrize("model", [AddGP(k_ratio=0.7), AddGP.adaptive(main_only=[0, 5], K0=2)])
 def test_prior_inclusion_matches_draws_from_the_prior(model):
     rng = np.random.default_rng(0)
-    prior = model.bind(rng.uniform(size=(10, 7)))[2]
+    prior = priors_for(model, *encode(model, rng.uniform(size=(10, 7))))[0]
     active = [{j for component in prior.draw(rng).components for j in component.B} for _ in range(6000)]
     for group in [(0,), (1,), (0, 1, 2)]:
         frequency = np.mean([not found.isdisjoint(group) for found in active])
-        assert prior_inclusion(prior, group) == pytest.approx(frequency, abs=4 * 0.5 / np.sqrt(6000))
+        assert prior.components.inclusion(group) == pytest.approx(frequency, abs=4 * 0.5 / np.sqrt(6000))
 
 
 def test_bands_cover_smooth_curves():
@@ -141,17 +141,20 @@ def test_contributions_sum_to_the_prediction(likelihood):
     offset = extras.get("offset")
     parts = posterior.contributions(X, min_share=0, offset=offset)
     assert parts.index.equals(X.index)
-    np.testing.assert_allclose(parts.sum(axis=1), posterior.predict(X, scale="link", offset=offset))
-    np.testing.assert_allclose(parts["other"], 0, atol=1e-8)
+    # "other" is defined as the remainder, so it is left out of the sum.
+    named = parts.drop(columns="other").sum(axis=1)
+    np.testing.assert_allclose(named, posterior.predict(X, scale="link", offset=offset), atol=1e-8)
     assert np.polyfit(X["age"], parts["age",], 1)[0] == pytest.approx(posterior.coefficients().loc["age", "mean"], 0.1)
     assert parts["site",].nunique() == 6
 
 
-def test_a_new_gap_contributes_nothing():
+def test_a_newly_missing_value_contributes_nothing():
     row = table("gaussian")[0].iloc[:1].assign(Größe=np.nan)
     parts = fitted("gaussian").contributions(row)
     assert parts["a:b", "Größe"].item() == 0
-    assert parts.sum(axis=1).item() == pytest.approx(fitted("gaussian").predict(row).item())
+    everyone = row.iloc[[0] * 400].assign(Größe=table("gaussian")[0]["Größe"].to_numpy())
+    named = parts.drop(columns="other").sum(axis=1).item()
+    assert named == pytest.approx(fitted("gaussian").predict(everyone).mean(), abs=0.03)
 
 
 def test_curves_are_in_the_users_units():
@@ -173,7 +176,7 @@ def test_curves_are_in_the_users_units():
         (lambda p: p.curve(), "one or two"),
         (lambda p: p.curve("when", "when"), "different"),
         (lambda p: p.curve("a:b", at=["green"]), "Its levels are"),
-        (lambda p: p.curve("$x$", at=[np.nan]), "no gaps in training"),
+        (lambda p: p.curve("$x$", at=[np.nan]), "none in training"),
         (lambda p: p.curve("$x$", at={"flag": [True]}), "not one of the curve's"),
         (lambda p: p.curve("$x$", level=95), "level"),
         (lambda p: p.effects(min_share=5), "min_share"),

@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from addgp import AddGP, settings
-from addgp.engines import SectionBasis, TensorBasis
+from addgp import AddGP
 from addgp.interpret import anova
 from addgp.interpret.marginals import Marginals
+from addgp.kernels import KERNELS, SectionBasis, TensorBasis
 from addgp.mcmc import moves
+from addgp.prior import binding
 from tests.findings_cases import quick
 
 DRAWS = 6
@@ -38,14 +39,15 @@ def variances_of(terms, weights):
     return {term: (effect**2 * weights).reshape(len(effect), -1).sum(1) for term, effect in terms.items()}
 
 
-def switch_on(state, kit, rng, switch=moves.switch_broad):
-    proposal = switch(state, kit, rng)
+def switch_term(state, q, rng, switch=moves.switch_term):
+    """It only ever switches a term on."""
+    proposal = switch(state, q, rng)
     return proposal._replace(log_ratio=np.inf) if proposal.entering else None
 
 
 @pytest.fixture(scope="module", params=["dense", "lowrank"])
 def overlapping(request):
-    """Components that share terms of every order, over a long column, a gap and a category, with both broad terms."""
+    """Components that share terms of every order, over every kind of column, with slopes and curves."""
     rng, n = np.random.default_rng(1), 90
     X = pd.DataFrame(
         {
@@ -59,10 +61,10 @@ def overlapping(request):
     structure = [tuple(X), ("long", "gapped", "few"), ("long", "gapped", "few"), ("long", "level"), ("few",)]
     model = AddGP.adaptive(structure=structure, log_l=(-2.0, 0.3), log_a=(0.0, 0.3))
     with pytest.MonkeyPatch.context() as patch:  # so that every draw has both
-        patch.setattr(moves, "switch_broad", switch_on)
-        patch.setattr(settings, "FEWEST_CURVES", 1)
+        patch.setattr(moves, "switch_term", switch_term)
+        patch.setattr(binding, "FEWEST_CURVES", 1)
         posterior = quick(model, X, y, engine=request.param, chains=1, draws=DRAWS)
-    kinds = {type(part.basis) for draw in posterior.record.draws for part in draw.function.parts}
+    kinds = {type(part.basis) for function in posterior.findings.fit.drawn for part in function.parts}
     assert {"dense": SectionBasis, "lowrank": TensorBasis}[request.param] in kinds
     assert posterior.draws[["linear", "curves"]].all(axis=None)
     return posterior, X, y, *brute_force(posterior, dict(X.items()))
@@ -80,10 +82,10 @@ def test_shares_match_brute_force(overlapping):
 
 
 def test_blocks_do_not_change_the_variances(overlapping, monkeypatch):
-    posterior = overlapping[0]
-    whole = posterior.anova.variances
+    structure = overlapping[0].findings.structure
+    whole = structure.anova.variances
     monkeypatch.setattr(anova, "BLOCK_CELLS", 700)
-    blocked = anova.decompose(posterior.record, posterior.marginals, np.arange(DRAWS)).variances
+    blocked = anova.decompose(structure.fit, structure.marginals, np.arange(DRAWS)).variances
     np.testing.assert_allclose(blocked, whole, rtol=1e-7, atol=1e-14)
 
 
@@ -135,8 +137,11 @@ def test_inputs_beyond_the_data_keep_the_variance_that_truncation_dropped():
 @pytest.mark.parametrize("A", [0.5, 5, 30])
 @pytest.mark.parametrize("law", [stats.uniform(), stats.lognorm(3), stats.cauchy()])
 def test_quadrature_averages_as_the_whole_column_does(law, A):
-    space, design, _ = AddGP().bind(law.rvs((3000, 1), random_state=0))
-    rule, column = Marginals(space.encoder, design.unit).rule(0, A), design.unit[:, 0]
+    domain, design = binding.encode(AddGP(), law.rvs((3000, 1), random_state=0))
+    rule, column = (
+        Marginals(domain.encoder, design.unit).rule(0, A * KERNELS["se"].bandwidth(anova.UNRESOLVED)),
+        design.unit[:, 0],
+    )
     assert len(rule.nodes) < 120
     for centre in np.quantile(column, [0, 0.3, 0.9, 1]):
         whole, few = (np.exp(-2 * (A * (x - centre)) ** 2) for x in (column, rule.nodes))

@@ -1,6 +1,7 @@
 """Low-rank against dense, and dense against GPyTorch and NumPy."""
 
 import math
+from functools import partial
 
 import gpytorch
 import numpy as np
@@ -11,13 +12,20 @@ from laws import problem_for
 from scipy import stats
 
 from addgp import AddGP
-from addgp.engines import Conditional, Engine, Plan, SectionBasis
+from addgp.engines import Conditional, Engine, Plan
 from addgp.engines.engine import lower_gram
-from addgp.likelihoods import Working
+from addgp.engines.gradient import gradient
+from addgp.kernels import KERNELS, SectionBasis
+from addgp.kernels import Component as AnyComponent
+from addgp.likelihoods import PseudoData
 from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
-from addgp.state import MEAN, SLOPES, Component, Linear, State
+from addgp.prior import State
+from addgp.terms import Fixed, Linear
+from addgp.terms.intercept import Intercept
 
+Component = partial(AnyComponent, kernel=KERNELS["se"])
+MEAN = Intercept(Fixed(1.0))
 STATES = {
     "smooth": [Component((0,), (0.5,), 2.0), Component((1, 2), (1.2, 1.2), 1.0)],
     "rough": [Component((0,), (40.0,), 0.5), Component((1, 3), (5.0, 2.0), 0.4)],
@@ -35,7 +43,7 @@ def setting(name, correlation=0.0, sigma=0.2, n=200):
     unit = problem.design.unit
     y = rng.multivariate_normal(np.zeros(n), formula(state, unit, unit) + sigma**2 * np.eye(n), method="cholesky")
     beyond = X.min(0) + np.ptp(X, axis=0) * rng.uniform(-0.6, 1.6, (10, 4))
-    return problem, state, y, problem.space.encoder.transform(np.vstack([X[:10] + 0.01, beyond]))
+    return problem, state, y, problem.domain.encoder.transform(np.vstack([X[:10] + 0.01, beyond]))
 
 
 def formula(state, left, right):
@@ -45,14 +53,16 @@ def formula(state, left, right):
 
 def engine_for(kind, problem, state, y, precision=None):
     plan = kind if isinstance(kind, Plan) else Plan.choose(kind, problem.n)
-    return Engine(problem.rows, plan, Working(y, precision), state, state.sigma)
+    return Engine(problem.rows, plan, PseudoData(y, precision), state, state.sigma)
 
 
-def moments(engine, design, count=600):
+def mean_and_sd(engine, design, count=600):
     """The conditional mean, and the sd of drawn functions with its standard error."""
     rng, conditional = np.random.default_rng(1), Conditional(engine)
     drawn = [conditional.draw_function(rng)[0] for _ in range(count)]
-    means, draws = Functions(drawn, np.empty((count, 0)), engine.rows, 0).means_and_draws(design)
+    means, draws = Functions(
+        drawn, {t.kind: np.full(count, t.L) for t in engine.state.linear}, engine.rows, 0
+    ).means_and_draws(design)
     squares = np.square(draws - means)
     sd = np.sqrt(squares.mean(0))
     return means[0], sd, stats.sem(squares) / (2 * sd)
@@ -79,7 +89,7 @@ def test_engines_match_the_formula_inside_and_outside_the_range(kind, name, corr
     engine = engine_for(kind, problem, state, y, precision)
     assert bool(engine.fit.dense) == (kind == "dense") or kind == "auto"
     assert engine.log_likelihood == pytest.approx(log_likelihood, abs=1e-6 if kind == "dense" else 0.1)
-    found_mean, found_sd, error = moments(engine, design)
+    found_mean, found_sd, error = mean_and_sd(engine, design)
     assert np.abs((found_mean - mean) / sd).max() < (1e-6 if kind == "dense" else 0.1)
     assert (np.abs(found_sd - sd) < 4.5 * error + (0 if kind == "dense" else 0.02) * sd).all()
 
@@ -103,7 +113,7 @@ def test_inducing_rows_approach_the_dense_answer():
     log_likelihood, mean, sd = reference(problem, state, y, design)
     engine = engine_for(Plan(cap=80, dense=False), problem, state, y)
     assert any(isinstance(block.basis, SectionBasis) for block in engine.fit.blocks)
-    found_mean, found_sd, error = moments(engine, design)
+    found_mean, found_sd, error = mean_and_sd(engine, design)
     assert engine.log_likelihood == pytest.approx(log_likelihood, abs=0.5)
     assert np.abs((found_mean - mean) / sd).max() < 0.3
     assert (np.abs(found_sd - sd) < 4.5 * error + 0.05 * sd).all()
@@ -182,16 +192,16 @@ def test_updates_equal_a_fresh_factorisation(kind):
     engine = engine_for(kind, problem, state, y, precision)
     for _ in range(40):
         leaving = tuple(c for c in engine.state.components if rng.random() < 0.3)
-        entering = problem.prior.draw(rng).components[:2]
+        entering = problem.priors[0].draw(rng).components[:2]
         new = engine.state.changed(leaving, entering, rng.choice([0.2, 0.3]))
         fit = engine.propose(leaving, entering, new)
-        fresh = Engine(problem.rows, engine.plan, Working(y, precision), new, state.sigma)
+        fresh = Engine(problem.rows, engine.plan, PseudoData(y, precision), new, state.sigma)
         assert fit.log_likelihood == pytest.approx(fresh.log_likelihood, abs=1e-6)
         if rng.random() < 0.6:
             engine.commit(fit)
 
 
-def test_categories_gaps_and_slopes_agree_between_engines():
+def test_categories_missing_values_and_slopes_agree_between_engines():
     rng = np.random.default_rng(3)
     table = pd.DataFrame(
         {"x": rng.normal(size=180), "level": rng.choice(list("abcd"), 180), "few": rng.integers(4, size=180)}
@@ -200,11 +210,14 @@ def test_categories_gaps_and_slopes_agree_between_engines():
     problem = problem_for(AddGP.adaptive(), table, np.zeros(180))
     new = pd.DataFrame({"x": [0.3, np.nan, 6.0, 0.0], "level": ["a", "b", "c", "unseen"], "few": [1, 2, 0, 1.5]})
     components = Component((0, 1), (2.0, 0.7), 0.8), Component((1, 2), (0.4, 3.0), 0.5)
-    state, y = State(components, (Linear(MEAN, 1.0), Linear(SLOPES, 0.5)), 0.3), 0.3 * rng.normal(size=180)
+    state, y = (
+        State(components, (Linear(MEAN, 1.0), Linear(problem.priors[0].linear[1], 0.5)), 0.3),
+        0.3 * rng.normal(size=180),
+    )
     dense, low = (engine_for(kind, problem, state, y) for kind in ("dense", "lowrank"))
     assert low.log_likelihood == pytest.approx(dense.log_likelihood, abs=0.1)
     (mean, sd, error), (low_mean, low_sd, low_error) = (
-        moments(e, problem.space.encoder.transform(new)) for e in (dense, low)
+        mean_and_sd(e, problem.domain.encoder.transform(new)) for e in (dense, low)
     )
     assert np.abs((low_mean - mean) / sd).max() < 0.1
     assert (np.abs(low_sd - sd) < 4.5 * np.hypot(error, low_error)).all()
@@ -220,6 +233,25 @@ def test_leave_one_out_matches_refitting(kind):
         weights = np.linalg.solve(matrix[rest][:, rest] + state.sigma**2 * np.eye(39), matrix[rest, i])
         assert mean[i] == pytest.approx(weights @ y[rest], abs=0.005)
         assert variance[i] == pytest.approx(matrix[i, i] - weights @ matrix[rest, i], rel=0.05)
+
+
+@pytest.mark.parametrize("kernel", [*KERNELS, gpytorch.kernels.RQKernel()], ids=[*KERNELS, "user"])
+def test_the_gradient_matches_differences_of_the_likelihood(kernel):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=60), "level": rng.choice(list("abc"), 60), "z": rng.random(60)})
+    table.loc[::9, "x"] = np.nan
+    problem, y = problem_for(AddGP(kernel=kernel), table, np.zeros(60)), rng.normal(size=60)
+
+    def engine_at(point):
+        a, b, c, L, d, M, sigma = np.exp(point)
+        family = problem.priors[0].components.kernel
+        components = AnyComponent((0, 1, 2), (a, b, c), L, family), AnyComponent((2,), (d,), M, family)
+        return engine_for("dense", problem, State(components, (Linear(MEAN, 1.0),), sigma), y, np.linspace(1, 3, 60))
+
+    point = rng.normal(0, 0.5, 7)
+    by_component, by_sigma = gradient(engine_at(point))
+    differences = [engine_at(point + h).log_likelihood - engine_at(point - h).log_likelihood for h in 1e-5 * np.eye(7)]
+    assert [*np.concatenate(list(by_component.values())), by_sigma] == pytest.approx(np.divide(differences, 2e-5), 1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

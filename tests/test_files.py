@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from addgp.inputs.files import FileTable, ReadOptions
+from addgp.data.files import FileTable, ReadOptions
 
 CLEAN = """day,dose,site,y
 2024-01-05,1.5,None,-2

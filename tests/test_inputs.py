@@ -11,9 +11,10 @@ import scipy.sparse
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
-from addgp import archive
-from addgp.inputs import Encoder, Response, check_offset, check_weights
-from addgp.posterior.storage import STORED
+from addgp.data import Encoder, check_offset
+from addgp.likelihoods import LIKELIHOODS
+from addgp.storage import archive, schema
+from addgp.storage.codecs import Context
 
 WHOLE = np.array([[0, 10], [2, 30], [4, 20], [8, 50]])
 WHOLE_ON_CUBE = [[0, 0], [0.25, 0.5], [0.5, 0.25], [1, 1]]
@@ -121,7 +122,7 @@ def test_useless_columns_are_left_out_and_not_needed_again():
     )
     with pytest.warns(UserWarning, match="'id' is left out because it identifies rows"):
         encoder, design = Encoder.fit(X)
-    assert encoder.labels == ["x"] and list(encoder.left_out) == ["one", "id", "none", "sum"]
+    assert encoder.predictors == ["x"] and list(encoder.left_out) == ["one", "id", "none", "sum"]
     assert_allclose(design.unit[:, 0], np.arange(12) / 11)
     assert_same(encoder.transform(X[["x"]]), design)
 
@@ -144,7 +145,7 @@ def test_decoding_gives_back_the_table(table, warp):
     assert_same(encoder.transform(decoded), design)
     assert_allclose(decoded[["dose", "age"]], table[["dose", "age"]])
     assert decoded["arm"].tolist() == table["arm"].tolist() and decoded["day"][7] == table["day"][7]
-    for j, label in enumerate(encoder.labels):
+    for j, label in enumerate(encoder.predictors):
         assert_allclose(encoder.to_unit(j, table[label]), design.unit[:, j], atol=1e-9)
         assert_allclose(encoder.to_unit(j, encoder.from_unit(j, design.unit[:, j])), design.unit[:, j], atol=1e-9)
 
@@ -181,8 +182,9 @@ def test_bounds_replace_the_training_range_and_keep_constant_columns(bounds):
 def test_an_encoder_with_any_labels_survives_a_model_file(table, tmp_path):
     table.columns = [("a", 1), pd.Timestamp("2020-01-01"), 2.5, np.int64(3), *table.columns[4:]]
     encoder, design = Encoder.fit(table, warp=True, always="arm", groups="subject", main_only=("a", 1))
-    archive.write(tmp_path / "file", "model", encoder)
-    loaded = archive.read(tmp_path / "file", "model", STORED)
+    archive.write(tmp_path / "file", "model", schema.ENCODER.dump(encoder, Context()))
+    with archive.reading(tmp_path / "file", "model") as (header, arrays):
+        loaded = schema.ENCODER.load(archive.unpack(header["content"], arrays), Context())
     assert_same(loaded.transform(table.iloc[:, ::-1]), design)
     assert loaded.position(pd.Timestamp("2020-01-01")) == 1 and loaded.main_only[0]
 
@@ -232,18 +234,18 @@ def test_an_unknown_predictor_is_explained(table):
 @pytest.mark.parametrize(("shift", "factor"), [(0, 1), (1e13, 1), (0, 1e200), (0, 1e-200)])
 def test_the_response_is_standardised_at_any_magnitude(shift, factor):
     steps = np.arange(11.0)
-    response, values = Response.fit((shift + factor * steps)[:, None], steps, "gaussian", True)
+    response, values = LIKELIHOODS["gaussian"].read((shift + factor * steps)[:, None], steps, True)
     assert_allclose(values, (steps - 5) / np.sqrt(10), atol=1e-12)
     assert_allclose(response.scale, factor * np.sqrt(10))
 
 
 @pytest.mark.parametrize("labels", [("yes", "no"), (True, False), (10, 9), (1.0, -1.0)])
 def test_the_event_is_the_second_label_in_sorted_order(labels):
-    response, values = Response.fit(list(labels) * 5, np.arange(10), "bernoulli", True)
+    response, values = LIKELIHOODS["bernoulli"].read(list(labels) * 5, np.arange(10), True)
     assert response.classes == labels[::-1] and values.tolist() == [1, 0] * 5
-    assert response.encode([labels[1]], [0]).tolist() == [0]
+    assert response.encode(pd.Series([labels[1]])).tolist() == [0]
     with pytest.raises(ValueError, match="row 0 has 'maybe'"):
-        response.encode(["maybe"], [0])
+        response.encode(pd.Series(["maybe"]))
 
 
 @pytest.mark.parametrize(
@@ -267,17 +269,17 @@ def test_the_event_is_the_second_label_in_sorted_order(labels):
 )
 def test_bad_responses_are_refused_with_an_example(y, likelihood, message):
     with pytest.raises(ValueError, match=message):
-        Response.fit(y, pd.DataFrame({"x": range(10)}), likelihood, True)
+        LIKELIHOODS[likelihood].read(y, pd.DataFrame({"x": range(10)}), True)
 
 
 def test_ten_rows_are_needed():
     with pytest.raises(ValueError, match="9 samples. At least 10"):
-        Response.fit(range(9), range(9), "gaussian", True)
+        LIKELIHOODS["gaussian"].read(range(9), range(9), True)
 
 
 def test_weights_and_offsets():
     X = np.zeros((3, 1))
-    assert check_weights([1, 2, 3], X, "student").tolist() == [1, 2, 3]
+    assert LIKELIHOODS["student"].read_weights([1, 2, 3], X).tolist() == [1, 2, 3]
     assert check_offset(torch.tensor([-1, 0, 1]), X).tolist() == [-1, 0, 1]
     for weights, likelihood, message in [
         ([1, 0, 1], "gaussian", "above zero, but row 1 has 0"),
@@ -285,6 +287,6 @@ def test_weights_and_offsets():
         ([1, 1, 1], "bernoulli", "Leave weights out"),
     ]:
         with pytest.raises(ValueError, match=message):
-            check_weights(weights, X, likelihood)
+            LIKELIHOODS[likelihood].read_weights(weights, X)
     with pytest.raises(ValueError, match="offset has an infinite value"):
         check_offset([0, -np.inf, 0], X)

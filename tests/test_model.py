@@ -15,6 +15,7 @@ from scipy import special, stats
 
 from addgp import AddGP, ConvergenceWarning
 from addgp.posterior import functions
+from addgp.prior.binding import encode
 
 pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
 QUICK = {"draws": 25, "warmup": 30, "chains": 2, "seed": 0}
@@ -99,7 +100,7 @@ def test_the_mean_of_many_rows_equals_that_of_a_few():
     assert posterior.predict(many)[::50] == pytest.approx(posterior.predict(many[::50]), abs=1e-7)
 
 
-def test_a_gap_at_prediction_averages_over_the_column(fitted):
+def test_a_missing_value_at_prediction_averages_over_the_column(fitted):
     X, _, posterior = fitted
     mean, sd = posterior.predict(X[:1].assign(age=np.nan), return_std=True)
     everyone = posterior.predict(X.assign(**{name: X[name][0] for name in ("dose", "u", "v")}))
@@ -107,7 +108,7 @@ def test_a_gap_at_prediction_averages_over_the_column(fitted):
 
 
 @pytest.mark.parametrize("engine", ["dense", "lowrank"])
-def test_a_gap_in_a_category_that_had_none_averages_over_its_levels(engine):
+def test_a_missing_value_in_a_category_that_had_none_averages_over_its_levels(engine):
     X, y = data(60)
     frame = pd.DataFrame({"a": X[:, 0], "kind": list("pq") * 30})
     posterior = AddGP().sample(frame, y + 5 * (frame.kind == "q"), engine=engine, **QUICK)
@@ -123,11 +124,11 @@ def test_to_gpytorch_reproduces_a_draw(model):
         frame = frame.assign(site=list("pqr") * 20, d=list("xy") * 30)
     posterior = model.sample(frame, 7 + 3 * y, **QUICK)
     new = frame[:9].assign(a=np.linspace(-20, 120, 9))
-    means = posterior.record.functions.means_and_draws(posterior.encoder.transform(new))[0]
+    means = posterior.findings.fit.functions.means_and_draws(posterior.encoder.transform(new))[0]
     for draw in (0, 30, 49):
         gp = posterior.to_gpytorch(draw)
         assert isinstance(gp, gpytorch.models.ExactGP)
-        expected = posterior.to_user(means[draw] + posterior.record.baseline, "response")
+        expected = posterior.response.decode(means[draw] + posterior.record.problem.baseline)
         assert gp(gp.encode(new)).mean.detach().numpy() == pytest.approx(expected, abs=1e-5)
         assert gp.likelihood.noise.sqrt().item() == pytest.approx(posterior.draws.sigma[draw])
     assert model.groups or np.allclose(gp.encode(new), new)
@@ -143,8 +144,8 @@ def test_many_small_bends_are_found_by_the_curves_and_counted_everywhere():
     assert np.std(posterior.predict(X[300:]) - f[300:]) < 0.8 * np.std(without.predict(X[300:]) - f[300:])
     assert len(posterior.select()) >= 25
     gp, new = posterior.to_gpytorch(0), 1.4 * X[300:310] - 0.2
-    means = posterior.record.functions.means_and_draws(posterior.encoder.transform(new))[0]
-    expected = posterior.to_user(means[0] + posterior.record.baseline, "response")
+    means = posterior.findings.fit.functions.means_and_draws(posterior.encoder.transform(new))[0]
+    expected = posterior.response.decode(means[0] + posterior.record.problem.baseline)
     assert gp(gp.encode(new)).mean.detach().numpy() == pytest.approx(expected, abs=5e-3)
 
 
@@ -266,6 +267,30 @@ def test_the_default_run_converges_and_shows_progress(capsys):
     assert "K=" in shown and "σ=" in shown and "<" in shown
 
 
+@pytest.mark.parametrize("likelihood", ["gaussian", "student"])
+def test_a_large_table_warms_up_on_subsamples_and_samples_all_rows(likelihood):
+    X, y = data(3000, 12, noise=0.5)
+    posterior = AddGP(likelihood=likelihood).sample(X, y, draws=60, seed=0)
+    assert posterior.draws.chain.nunique() == 2 and sorted(posterior.select()) == [0, 1]
+    # Both would be about twice as large if the chains had stayed on their first 750 rows.
+    assert posterior.draws.sigma.std() < 1.5 * 0.5 / np.sqrt(2 * 3000) * (1 + 0.3 * (likelihood == "student"))
+    assert posterior.predict(X[:200], return_std=True)[1].mean() < 0.5 * np.sqrt(12 / 3000)
+    assert rmse(posterior.predict(X), truth(X)) < 2 * 0.5 * np.sqrt(8 / 3000)
+
+
+def test_moves_count_what_the_sampler_did():
+    X, y = data()
+    posterior = AddGP().sample(X, y, **QUICK | {"chains": 1, "draws": 100})
+    table, K = posterior.moves(), posterior.draws.K
+    assert list(table) == ["proposed", "acceptance", "work"] and table.work.sum() == pytest.approx(1)
+    accepted = (table.proposed * table.acceptance).round()
+    longer = posterior.extend(50)
+    later = (longer.moves().proposed * longer.moves().acceptance).round() - accepted
+    assert later.birth + later.split - later.death - later["merge"] == longer.draws.K.iloc[-1] - K.iloc[-1]
+    assert 0 < table.acceptance["scales"] < 1 and later.birth > 0
+    assert set(AddGP(structure=[(0,)]).sample(X, y, **QUICK).moves().index) <= {"scales", "sigma", "noise"}
+
+
 def test_main_only_columns_never_interact_and_a_structure_is_kept():
     X, y = data()
     y = y + 3 * X[:, 0] * X[:, 1]
@@ -380,5 +405,5 @@ def test_confounders_groups_and_unseen_levels():
 def test_spectra_are_left_unwarped():
     rng = np.random.default_rng(0)
     spectra = rng.exponential(size=(40, 1)) + 0.01 * rng.normal(size=(40, 30))
-    assert AddGP.adaptive().bind(spectra)[0].encoder.warp is None
-    assert AddGP.adaptive().bind(rng.exponential(size=(40, 30)))[0].encoder.warp is not None
+    assert encode(AddGP.adaptive(), spectra)[0].encoder.warp is None
+    assert encode(AddGP.adaptive(), rng.exponential(size=(40, 30)))[0].encoder.warp is not None

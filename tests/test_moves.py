@@ -1,17 +1,19 @@
 """With the likelihood off, every move must leave the prior as it is, and a ratio that is off by 2 must not."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
-from laws import LARGEST_Z, NoLikelihood, doubled, lopsided_kit, problem_for, z_scores
+from laws import LARGEST_Z, NoLikelihood, doubled, lopsided_proposals, problem_for, z_scores
 from scipy import stats
 
-from addgp import AddGP, settings
-from addgp.mcmc import moves, proposals
+from addgp import AddGP
+from addgp.mcmc import moves
 from addgp.mcmc.proposals import Weighted
 from addgp.mcmc.step import step
-from addgp.state import BROAD, CURVES, FIRST_GROUP
+from addgp.mcmc.tuning import TUNING
+from addgp.prior import binding
 
 COMMON = {"K0": 4, "k_ratio": 0.9, "sigma_range": (0.3, 1.5)}
 MODELS = {
@@ -21,18 +23,18 @@ MODELS = {
 CORE = [moves.birth_or_death, moves.add_or_drop, moves.swap, moves.split_or_merge, moves.transfer, moves.update_scales]
 CASES = [(name, move) for name in MODELS for move in CORE]
 CASES += [(name, moves.update_sigma) for name in MODELS]
-CASES += [("adaptive", moves.switch_broad), ("adaptive", moves.update_amplitude)]
+CASES += [("adaptive", moves.switch_term), ("adaptive", moves.update_amplitude)]
 
 
 @pytest.fixture(autouse=True)
 def frequent_unpromising_moves(monkeypatch):
     """Thinning at its real strength would hide the thinned moves from a short test."""
-    monkeypatch.setattr(proposals, "LEAST_EFFORT", 0.3)
+    monkeypatch.setattr(TUNING, "least_effort", 0.3)
 
 
 @pytest.fixture(autouse=True)
 def curves_on_few_columns(monkeypatch):
-    monkeypatch.setattr(settings, "FEWEST_CURVES", 1)
+    monkeypatch.setattr(binding, "FEWEST_CURVES", 1)
 
 
 def make_problem(name):
@@ -45,7 +47,7 @@ def make_problem(name):
 
 def summaries(state):
     components = state.components
-    amplitudes = [math.log(term.L) for term in state.linear if term.kind in BROAD or term.kind >= FIRST_GROUP]
+    amplitudes = [math.log(term.L) for term in state.linear if term.kind.is_scaled]
     return [
         len(components),
         *(sum(len(c.B) == size for c in components) for size in (1, 2, 3)),
@@ -56,7 +58,7 @@ def summaries(state):
         sum(c.L < 0.1 for c in components),
         math.log(state.sigma),
         len(state.linear),
-        sum(term.kind == CURVES for term in state.linear),
+        sum(term.kind.name == "curves" for term in state.linear),
         sum(amplitudes),
     ]
 
@@ -64,13 +66,13 @@ def summaries(state):
 def largest_drift(name, move, starts, enough=math.inf):
     """Start from exact prior draws and apply one move alone. If it is right, no summary changes on average."""
     problem, rng = make_problem(name), np.random.default_rng(1)
-    kit, changes = lopsided_kit(problem), []
+    q, changes = lopsided_proposals(problem), []
     while len(changes) < starts:
         for _ in range(500):
-            engine = NoLikelihood(problem.prior.draw(rng))
+            engine = NoLikelihood(problem.priors[0].draw(rng))
             before = summaries(engine.state)
             for _ in range(12):
-                step(engine, move, kit, rng)
+                step(engine, move, q, rng)
             changes.append(np.subtract(summaries(engine.state), before))
         drift = np.abs(np.mean(changes, 0)) / (np.std(changes, 0) / math.sqrt(len(changes)) + 1e-12)
         if drift.max() > enough:
@@ -92,11 +94,14 @@ def test_a_ratio_that_is_off_by_two_is_caught(name, move):
 def test_the_whole_chain_recovers_the_paper_prior(settled):
     """The expected values come from the formulas (4.1)-(4.2), not from the package's own draws."""
     problem, rng = make_problem("paper"), np.random.default_rng(2)
-    kit, mix = lopsided_kit(problem, settled), Weighted(moves.move_weights(problem.prior) | {moves.update_sigma: 0.1})
-    engine, trace = NoLikelihood(problem.prior.draw(rng)), []
+    q, mix = (
+        lopsided_proposals(problem, settled),
+        Weighted(moves.move_weights(problem.priors[0]) | {moves.update_sigma: 0.1}),
+    )
+    engine, trace = NoLikelihood(problem.priors[0].draw(rng)), []
     for _ in range(40_000):
         for _ in range(3):
-            step(engine, mix.draw(rng), kit, rng)
+            step(engine, mix.draw(rng), q, rng)
         components = engine.state.components
         trace.append(
             [
@@ -118,3 +123,12 @@ def test_the_whole_chain_recovers_the_paper_prior(settled):
     ]
     expected = [*counts, *(K * sizes), *[K * sizes @ [1, 2, 3] / 5] * 5, *scales]
     assert np.abs(z_scores(trace, expected)).max() < LARGEST_Z
+
+
+def test_size_ratio_gives_the_law_of_the_size_of_a_set():
+    prior, rng = make_problem("adaptive").priors[0].components, np.random.default_rng(3)
+    expected = np.array([0.6, 0.36, 0.216]) / 1.176
+    sizes = np.bincount([len(prior.draw_set(rng)) for _ in range(5000)])[1:]
+    assert stats.chisquare(sizes, 5000 * expected).pvalue > 0.001
+    masses = [sum(math.exp(prior.log_set(B)) for B in combinations(range(5), size)) for size in (1, 2, 3)]
+    assert masses == pytest.approx(expected)

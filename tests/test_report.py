@@ -92,7 +92,7 @@ def test_an_incomplete_run_and_a_binding_limit_show(tmp_path):
 def test_chains_that_disagree_are_flagged(tmp_path):
     record = noise_fit().record
     first, second = record.run.draws
-    shifted = [replace(draw, state=replace(draw.state, sigma=2 * draw.state.sigma)) for draw in second]
+    shifted = [replace(draw, states=(replace(draw.states[0], sigma=2 * draw.sigma),)) for draw in second]
     posterior = Posterior(replace(record, run=replace(record.run, draws=[first, shifted])))
     assert posterior.summary().to_dict()["converged"] is False
     texts = report_of(posterior, tmp_path).texts

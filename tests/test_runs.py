@@ -1,13 +1,11 @@
-"""Saving, interrupting, resuming and distributing a run."""
+"""Interrupting, resuming and distributing a run."""
 
 import _thread
 import os
-import pickle
 import signal
 import subprocess
 import sys
 import time
-import zipfile
 
 import joblib
 import numpy as np
@@ -15,7 +13,7 @@ import pandas as pd
 import pytest
 
 import addgp
-from addgp import AddGP, archive
+from addgp import AddGP
 from addgp.mcmc import run as runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
@@ -60,7 +58,7 @@ def test_a_cluster_gives_the_same_draws_even_if_a_worker_dies(serial, monkeypatc
 
         monkeypatch.setattr(runs, "_sample", kill_then_sample)
         assert_same(serial, AddGP().sample(X, Y, **OPTIONS))
-        assert not victims and any(client.run(lambda: "addgp.mcmc.chain" in sys.modules).values())
+        assert not victims and any(client.run(lambda: "addgp.mcmc.sampler" in sys.modules).values())
 
 
 def interrupt_when(monkeypatch, name, condition):
@@ -104,7 +102,7 @@ def test_a_run_resumes_from_the_middle_of_sampling(likelihood, tmp_path, monkeyp
     model, path = AddGP.adaptive(likelihood=likelihood), tmp_path / "run"
     unbroken = model.sample(X, Y, **OPTIONS)
     with monkeypatch.context() as patch:
-        patch.setattr("addgp.posterior.storage.CHECKPOINT_SHARE", np.inf)
+        patch.setattr("addgp.storage.checkpoint.WRITING_SHARE", np.inf)
         interrupt_when(patch, "_sample", lambda run: run.kept >= 25)
         assert not model.sample(X, Y, checkpoint=path, **OPTIONS).complete
     monkeypatch.setattr(runs, "_warm", None)
@@ -132,53 +130,3 @@ def test_a_warm_start_continues_from_the_last_states(serial):
     assert started.draws.sigma.max() < 0.15
     with pytest.raises(ValueError, match="start must be"):
         AddGP().sample(X[:, :3], Y, start=serial)
-
-
-def mixed_table():
-    table = pd.DataFrame(X[:40, :3], columns=["a", "b", "age"])
-    table = table.assign(kind=list("pqrs") * 10, site=np.arange(40) % 5, day=pd.date_range("2020-01-01", periods=40))
-    return table.assign(b=table.b.mask(table.index % 7 == 0))
-
-
-def test_saving_keeps_every_setting_and_uses_no_pickle(tmp_path):
-    table, path = mixed_table(), tmp_path / "model.addgp"
-    model = AddGP.adaptive(K0=7, a1=2.0, always=["age"], groups=["site"], bounds={"a": (0, 1)}, likelihood="student")
-    posterior = model.sample(table, Y[:40], weights=np.linspace(1, 2, 40), **OPTIONS | {"draws": 5})
-    posterior.save(path)
-    for copy in (addgp.load(path), pickle.loads(pickle.dumps(posterior))):
-        assert_same(posterior, copy, table)
-        assert vars(copy.settings) == vars(model)
-    with np.load(path, allow_pickle=False) as arrays:
-        assert all(array.dtype != object for array in arrays.values())
-    assert [file.name for file in tmp_path.iterdir()] == ["model.addgp"]
-
-
-def test_a_failed_save_leaves_the_old_file(serial, tmp_path, monkeypatch):
-    path = tmp_path / "model"
-    path.write_text("old")
-
-    def fail(file, **arrays):
-        file.write(b"half")
-        raise OSError("disk full")
-
-    monkeypatch.setattr(np, "savez", fail)
-    with pytest.raises(OSError, match="disk full"):
-        serial.save(path)
-    assert path.read_text() == "old" and len(list(tmp_path.iterdir())) == 1
-
-
-def test_damaged_and_newer_files_get_clear_errors(serial, tmp_path, monkeypatch):
-    path = tmp_path / "model"
-    serial.save(path)
-    whole = path.read_bytes()
-    middle = len(whole) // 2
-    for damaged in (b"", b"a,b\n1,2\n", whole[:middle], whole[:middle] + b"wrong" + whole[middle + 5 :]):
-        path.write_bytes(damaged)
-        with pytest.raises(ValueError, match="truncated, damaged"):
-            addgp.load(path)
-    with monkeypatch.context() as patch:
-        patch.setattr(archive, "FORMAT_VERSION", archive.FORMAT_VERSION + 1)
-        serial.save(path)
-    assert zipfile.is_zipfile(path)
-    with pytest.raises(ValueError, match="newer addgp"):
-        addgp.load(path)

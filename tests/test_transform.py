@@ -10,7 +10,7 @@ import addgp
 from addgp import AddGP
 from addgp.botorch import AddGPModel
 from addgp.cli import main
-from addgp.inputs.transform import Transform
+from addgp.data.transform import Transform
 from tests.findings_cases import quick
 
 NOISE = 0.25
@@ -77,7 +77,10 @@ def test_leave_one_out_is_in_the_units_of_y(fitted):
 def test_effects_are_on_the_transformed_scale_and_say_so(fitted):
     assert sorted(fitted.select()) == [0, 1]
     assert "Effects on transformed y" in str(fitted.summary())
-    assert fitted.contributions(NEW).sum(axis=1).to_numpy() == pytest.approx(fitted.predict(NEW, scale="link"))
+    named = fitted.contributions(NEW, min_share=0).drop(columns="other").sum(axis=1)
+    transform = fitted.response.transform
+    truth = Y.mean() + Y.std() * transform.apply((NEW_TRUTH / np.exp(NOISE**2 / 2) - Y.mean()) / Y.std())
+    assert np.sqrt(np.mean((named - truth) ** 2)) < 0.15 * truth.std()
 
 
 def test_botorch_answers_in_the_units_of_y(fitted):

@@ -11,7 +11,7 @@ _EXIT_CODES = """exit codes:
   0    done
   2    a mistake in the command, the table or the model file; the message names it
   3    a file could not be read or written, or memory ran out
-  130  interrupted; fit saves the draws that it has, if any"""
+  130  interrupted; fit saves the draws that it has, if any, and replaces no file"""
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _COLUMNS: dict[str, Any] = _SEVERAL | {"metavar": "COLUMN"}
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -103,6 +103,11 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         "--likelihood",
         choices=["gaussian", "student", "bernoulli", "negative_binomial"],
         help="for measurements, measurements with outliers, two labels, or counts (default: chosen from the target)",
+    )
+    add(
+        "--kernel",
+        choices=["se", "matern52", "matern32", "matern12"],
+        help="the smoothness of effects, from smooth to rough (default: the prior's)",
     )
     add("--no-transform", action="store_true", help="never fit a skewed target on a log-like scale")
     add("--drop", **_COLUMNS, help="leave these columns out")

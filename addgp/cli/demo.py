@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes
 
-from addgp.atomic import replacing
+from addgp._util.atomic import replacing
 from addgp.cli.console import say, show
 from addgp.cli.files import check_outputs
 from addgp.cli.fit import run_options

@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 import addgp
-from addgp.atomic import replacing
+from addgp._util.atomic import replacing
 from addgp.cli.console import say
-from addgp.inputs.files import FileTable, ReadOptions, find_column
-from addgp.inputs.tables import listing
+from addgp.data.files import FileTable, ReadOptions, find_column
+from addgp.data.tables import listing
 
 if TYPE_CHECKING:
     from addgp.result import Posterior
@@ -39,6 +40,12 @@ def check_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path] = ()) 
         taken[path] = f"the file of {flag}"
 
 
+def unused_name(path: Path) -> Path:
+    """Where an interrupted run's output goes, so that it replaces nothing."""
+    others = (path.with_name(f"{path.stem}.incomplete{k if k > 1 else ''}{path.suffix}") for k in count(1))
+    return next(name for name in chain([path], others) if not os.path.lexists(name))
+
+
 def load_model(path: Path) -> "Posterior":
     if not path.is_file():
         raise ValueError(f"There is no model file {path}. Make one with `addgp fit`.")
@@ -56,10 +63,11 @@ def find_columns(given: Sequence[str], columns: Collection[str], flag: str) -> l
     return list(dict.fromkeys(find_column(name, columns, f"{flag} names") for name in names))
 
 
-def report_gaps(frame: pd.DataFrame) -> None:
-    gaps = frame.isna().sum()
-    if gaps.any():
-        say(f"Missing values: {gaps.sum():,}, in {listing(gaps.index[gaps > 0].tolist(), 5)}. Their rows are used.")
+def report_missing(frame: pd.DataFrame) -> None:
+    counts = frame.isna().sum()
+    if counts.any():
+        columns = listing(counts.index[counts > 0].tolist(), 5)
+        say(f"Missing values: {counts.sum():,}, in {columns}. Their rows are used.")
 
 
 def log_exposure(values: pd.Series) -> np.ndarray:

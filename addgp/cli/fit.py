@@ -8,11 +8,11 @@ import pandas as pd
 
 import addgp
 from addgp.cli.console import say
-from addgp.cli.files import check_outputs, find_columns, log_exposure, read_table, report_gaps
+from addgp.cli.files import check_outputs, find_columns, log_exposure, read_table, report_missing, unused_name
 from addgp.cli.summary import present
-from addgp.inputs.encoder import SOURCE
-from addgp.inputs.files import find_column
-from addgp.inputs.tables import listing, plain
+from addgp.data.encoder import SOURCE
+from addgp.data.files import find_column
+from addgp.data.tables import listing, plain
 
 _SINGLE = ("target", "weights", "exposure")
 _SEVERAL = ("drop", "only", "categorical", "always", "groups", "main_only")
@@ -29,6 +29,8 @@ def run(arguments: Namespace) -> bool:
 
     make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
     options: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}
+    if arguments.kernel:
+        options["kernel"] = arguments.kernel
     if arguments.no_transform:
         options["transform_y"] = False
     posterior = make(likelihood=_likelihood(y, arguments), **options).sample(
@@ -39,6 +41,8 @@ def run(arguments: Namespace) -> bool:
         checkpoint=arguments.checkpoint,
         **run_options(arguments),
     )
+    if not posterior.complete:
+        arguments.out, arguments.report = (path and unused_name(path) for path in (arguments.out, arguments.report))
     posterior.save(arguments.out)
     say(f"Saved the model as {arguments.out}.")
     present(posterior, arguments)
@@ -105,7 +109,7 @@ def _describe(X: pd.DataFrame) -> None:
     for title, kinds in (("Categories", "Ob"), ("Dates", "M")):
         if names := [name for name, dtype in X.dtypes.items() if dtype.kind in kinds]:
             say(f"{title}: {listing(names)}.")
-    report_gaps(X)
+    report_missing(X)
 
 
 def _likelihood(y: pd.Series, arguments: Namespace) -> str:

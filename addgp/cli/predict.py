@@ -6,12 +6,12 @@ from argparse import Namespace
 import pandas as pd
 
 from addgp.cli.console import say
-from addgp.cli.files import check_outputs, find_columns, load_model, log_exposure, read_table, report_gaps, write_csv
-from addgp.inputs import Encoder
-from addgp.inputs.columns import NUMBER, Column
-from addgp.inputs.files import FileTable, find_column
-from addgp.inputs.files.cells import level, tidy
-from addgp.inputs.tables import Label, listing
+from addgp.cli.files import check_outputs, find_columns, load_model, log_exposure, read_table, report_missing, write_csv
+from addgp.data import Encoder
+from addgp.data.columns import NUMBER, Column
+from addgp.data.files import FileTable, find_column
+from addgp.data.files.cells import level, tidy
+from addgp.data.tables import Label, listing
 
 _RESULTS = ("mean", "lower", "upper")
 
@@ -65,7 +65,7 @@ def _predictors(table: FileTable, encoder: Encoder) -> pd.DataFrame:
             frame[name] = _as_trained(frame[name], types[label], label in encoder.groups)
         elif kinds.get(name) == "duration" and frame[name].dtype.kind == "f":
             frame[name] = pd.to_timedelta(frame[name], unit="h")
-    report_gaps(frame)
+    report_missing(frame)
     return frame.set_axis(pd.Index(list(names), tupleize_cols=False), axis=1)
 
 

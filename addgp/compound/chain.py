@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from addgp.arguments import whole
+from addgp._util.arguments import whole
 from addgp.compound.prior import Family, Model, Variables
 from addgp.compound.search import Problem, climb, without
-from addgp.metropolis import accept
+from addgp.mcmc.metropolis import accept
 
 _INFORMED_ATOM, _INFORMED_CUTOFF = 0.7, 0.7
 

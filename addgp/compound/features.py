@@ -14,7 +14,7 @@ from addgp.compound.prior import Model, Variables, kept_levels
 Term = tuple[tuple[int, int], ...]
 """A product of one function per column, as (column, index) pairs. The empty product is the constant."""
 
-GAP = -1
+MISSING = -1
 """The index of the function that marks a column's missing values. The others are zero there."""
 
 _STRAIGHT_TOLERANCE, _CURVED_TOLERANCE = 1e-8, 0.05
@@ -28,7 +28,7 @@ class ColumnBases:
     basis: Basis
     categorical: NDArray
     limits: NDArray  # A column with v distinct values has only v − 1 non-constant functions.
-    gaps: NDArray
+    missing: NDArray
     reference: NDArray  # The commonest level of a category, which an unseen level is treated as.
 
     @classmethod
@@ -42,16 +42,16 @@ class ColumnBases:
         return cls(basis, categorical, limits, np.isnan(unit).any(axis=0), reference)
 
     def width(self, column: int, cutoff: int) -> int:
-        """The number of functions of a column up to a cut-off, the marker of gaps included."""
+        """The number of functions of a column up to a cut-off, the marker of missing values included."""
         limit = int(self.limits[column])
         return (limit if self.categorical[column] else min(limit, cutoff * self.basis.per_level)) + int(
-            self.gaps[column]
+            self.missing[column]
         )
 
     def terms(self, support: Variables, cutoff: int) -> list[Term]:
         factors = []
         for column in support:
-            first = GAP if self.gaps[column] else 0
+            first = MISSING if self.missing[column] else 0
             factors.append([(column, index) for index in range(first, first + self.width(column, cutoff))])
         return list(product(*factors))
 
@@ -77,7 +77,7 @@ class ColumnBases:
         return values
 
     def _functions(self, column: int, values: NDArray, count: int) -> NDArray:
-        """`count` functions and then the marker of gaps, which index `GAP` therefore finds."""
+        """`count` functions and then the marker of missing values, which index `MISSING` therefore finds."""
         missing = np.isnan(values)
         table = np.empty((count + 1, len(values)))
         if self.categorical[column]:
@@ -87,7 +87,7 @@ class ColumnBases:
             basis = BASES["legendre"] if self.limits[column] == 1 else self.basis
             table[:-1] = basis.functions(values.clip(0, 1), count).T
             table[:-1, missing] = 0.0
-        table[GAP] = missing
+        table[MISSING] = missing
         return table
 
 

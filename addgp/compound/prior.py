@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
 
-from addgp.arguments import whole
+from addgp._util.arguments import whole
 
 Variables = tuple[int, ...]
 """A sorted set of variables."""

@@ -8,7 +8,7 @@ import torch
 
 from addgp.compound.features import LeastSquares
 from addgp.compound.prior import Family, Model, Variables, kept_levels
-from addgp.screening import Screen
+from addgp.mcmc.screening import Screen
 
 _LARGEST_DIMENSION = 1000
 # Residuals come from inner products, which lose half the digits. Relative to the variance of y.
@@ -65,10 +65,10 @@ class RegressionProblem:
         for atom in model:
             if len(atom) > 1:
                 yield from self._extend(atom, (residual * polynomials[0, list(atom)].prod(0))[None], 1)
-        # Polynomials of a category's codes, or of a column whose gaps matter, can miss an effect altogether.
+        # Polynomials of a category's codes, or of a column whose missing values matter, can miss an effect altogether.
         bases = self.least_squares.bases
         if thorough:
-            yield from ((column,) for column in np.flatnonzero(bases.categorical | bases.gaps).tolist())
+            yield from ((column,) for column in np.flatnonzero(bases.categorical | bases.missing).tolist())
             yield from self._interactions(residual, active)
 
     def _fit(self, model: Model) -> tuple[float, int]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from addgp.arguments import positive, whole
+from addgp._util.arguments import positive, whole
 from addgp.compound.aggregation import atom_table, tally
 from addgp.compound.bases import basis_named
 from addgp.compound.chain import sample_models
@@ -14,8 +14,9 @@ from addgp.compound.features import ColumnBases, LeastSquares, Term
 from addgp.compound.prior import AtomwisePrior, Prior
 from addgp.compound.regression import RegressionProblem
 from addgp.compound.search import climb
-from addgp.inputs import Encoder, Response
-from addgp.table_estimator import TableEstimator
+from addgp.data import Encoder
+from addgp.data.estimator import TableEstimator
+from addgp.likelihoods import Gaussian
 
 _BLOCK_ENTRIES = 2**22
 _HEADROOM = 0.25
@@ -66,12 +67,12 @@ class CompoundRegressor(RegressorMixin, TableEstimator):
         if self.prior not in ("atomwise", "paper"):
             raise ValueError(f"prior must be 'atomwise' or 'paper', not {self.prior!r}.")
         X, y = self._checked(X, reset=True), self._target(y)
-        response, values = Response.fit(y, X, "gaussian", True)
+        response, values = Gaussian().read(y, X, standardize=True)
         encoder, design = Encoder.fit(X, bounds=self.bounds)
         bases = ColumnBases.fit(basis, design.unit, encoder.level_counts)
         least_squares = LeastSquares(bases, design.unit, values)
 
-        paper = Prior(len(encoder.labels), len(values), self.max_size)
+        paper = Prior(len(encoder.predictors), len(values), self.max_size)
         problem = RegressionProblem(least_squares, AtomwisePrior(paper.d, paper.max_cutoff, paper.largest_atom), None)
         pilot = climb(problem, {})[0]
         problem.variance = problem.residual_variance(pilot) if sigma is None else (sigma / response.scale) ** 2
@@ -85,7 +86,7 @@ class CompoundRegressor(RegressorMixin, TableEstimator):
             for term, coefficient in zip(projection.terms, projection.coefficients.tolist(), strict=True):
                 coefficients[term] += share * coefficient
         self.atoms_ = atom_table(tally(visits))
-        self.atoms_["atom"] = [tuple(encoder.labels[column] for column in atom) for atom in self.atoms_["atom"]]
+        self.atoms_["atom"] = [tuple(encoder.predictors[column] for column in atom) for atom in self.atoms_["atom"]]
         self.sigma_ = response.scale * problem.variance**0.5
         self._encoder, self._response, self._bases = encoder, response, bases
         self._terms, self._coefficients = list(coefficients), np.array(list(coefficients.values()))

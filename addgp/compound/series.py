@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from addgp.arguments import positive, whole
+from addgp._util.arguments import positive, whole
 from addgp.compound.bases import basis_named
 from addgp.compound.prior import Variables, subsets
 

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from addgp.engines.bases import Coefficients, Function, Part, SectionBasis, TensorBasis
+from addgp._util.memory import empty
 from addgp.engines.engine import Engine, dense_sum
-from addgp.kernels import Waves, rounding_jitter
-from addgp.memory import empty
-from addgp.state import Linear, Term
+from addgp.engines.function import Coefficients, Function, Part
+from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
+from addgp.prior import Term
+from addgp.terms import Linear
 
 PRIOR_DRAW_JITTER = 1e-11
 
@@ -57,7 +58,7 @@ class Conditional:
         fitted = self._draw_weights(rng) @ self.features
         if self.fit.dense:
             prior = dense_sum(self.fit.dense)
-            rounding = sum([c.L**2 * rounding_jitter(c.A) for c in self.fit.state.components if c in self.fit.dense])
+            rounding = sum([c.L**2 * c.rounding for c in self.fit.state.components if c in self.fit.dense])
             prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()) + rounding)
             fitted, _ = self._correct(
                 fitted + torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng), rng
@@ -100,20 +101,20 @@ class Conditional:
         variance = (1 / precision - self.engine.noise_variances(fit.state.sigma)).clamp_(min=0)
         return mean.cpu().numpy(), variance.cpu().numpy()
 
-    def _low_rank_terms(self, weights: Tensor, seeds: dict[Term, int]) -> tuple[list[Part], dict[int, Coefficients]]:
+    def _low_rank_terms(self, weights: Tensor, seeds: dict[Term, int]) -> tuple[list[Part], dict[str, Coefficients]]:
         means, draws = self.mean_weights.cpu().numpy(), weights.cpu().numpy()
         parts, linear, start = [], {}, 0
         for block in self.fit.blocks:
             term, span = block.term, slice(start, start + block.size)
             start = span.stop
             if isinstance(term, Linear):
-                linear[term.kind] = Coefficients(means[span] * term.L, draws[span] * term.L)
+                linear[term.kind.name] = Coefficients(means[span] * term.L, draws[span] * term.L)
             elif isinstance(block.basis, TensorBasis):
                 parts.append(Part(block.basis, means[span], draws[span], seeds[term]))
             else:
                 assert block.basis is not None and block.factor is not None
-                waves = Waves.draw(term, block.basis.axes, seeds[term])
-                at_centres = waves(block.basis.points(self.rows.take(term.B)))[:, None]
+                prior_draw = FourierDraw.of(term, block.basis.axes, seeds[term])
+                at_centres = prior_draw(block.basis.points(self.rows.take(term.B)))[:, None]
                 held = torch.linalg.solve_triangular(block.factor, at_centres, upper=False)[:, 0]
                 both = torch.stack([self.mean_weights[span], weights[span] - held], 1)
                 mean, draw = torch.linalg.solve_triangular(block.factor.T, both, upper=True).T.cpu().numpy().copy()
@@ -124,27 +125,29 @@ class Conditional:
         self,
         fitted: Tensor,
         parts: list[Part],
-        linear: dict[int, Coefficients],
+        linear: dict[str, Coefficients],
         seeds: dict[Term, int],
         rng: np.random.Generator,
     ) -> Tensor:
         prior_coefficients = {}
         for term in self.fit.dense:
             if isinstance(term, Linear):
-                prior_coefficients[term] = term.L * self._normal(len(self.rows.linear(term.kind)), rng)
-                fitted = fitted + prior_coefficients[term] @ self.rows.linear(term.kind)
+                prior_coefficients[term] = term.L * self._normal(len(term.kind.on(self.rows)), rng)
+                fitted = fitted + prior_coefficients[term] @ term.kind.on(self.rows)
             else:
-                fitted = fitted + Waves.draw(term, self.rows.space.axes(term.B), seeds[term])(self.rows.take(term.B))
+                fitted = fitted + FourierDraw.of(term, self.rows.domain.axes(term.B), seeds[term])(
+                    self.rows.take(term.B)
+                )
         fitted, correction = self._correct(fitted, rng)
         mean, draw = self.scaled_residual.cpu().numpy(), correction.cpu().numpy()
         for term in self.fit.dense:
             if isinstance(term, Linear):
-                design = self.rows.linear(term.kind)
+                design = term.kind.on(self.rows)
                 drawn = prior_coefficients[term] + term.L**2 * (design @ correction)
                 expected = term.L**2 * (design @ self.scaled_residual)
-                linear[term.kind] = Coefficients(expected.cpu().numpy(), drawn.cpu().numpy())
+                linear[term.kind.name] = Coefficients(expected.cpu().numpy(), drawn.cpu().numpy())
             else:
-                parts.append(Part(SectionBasis(term, self.rows.space.axes(term.B)), mean, draw, seeds[term]))
+                parts.append(Part(SectionBasis(term, self.rows.domain.axes(term.B)), mean, draw, seeds[term]))
         return fitted
 
     def _correct(self, fitted: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:

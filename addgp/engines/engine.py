@@ -11,15 +11,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from addgp.engines.bases import SectionBasis, TensorBasis
-from addgp.engines.inducing import InducingRows, inducing_features
-from addgp.engines.lowrank import Truncation
+from addgp._util.memory import empty, stack_rows
+from addgp.data.rows import Rows
 from addgp.engines.plan import Plan
-from addgp.likelihoods import Working
-from addgp.memory import empty, stack_rows
-from addgp.prior import LOG_ROOT_TWO_PI
-from addgp.rows import Rows
-from addgp.state import Linear, State, Term
+from addgp.kernels import SectionBasis, TensorBasis
+from addgp.kernels.inducing import InducingRows, inducing_features
+from addgp.kernels.truncation import Truncation
+from addgp.likelihoods import PseudoData
+from addgp.prior import State, Term
+from addgp.terms import Linear
+from addgp.terms.amplitudes import LOG_ROOT_TWO_PI
 
 # Nominal costs in seconds. They size sweeps without a clock, so that a seed fixes the draws.
 CALL_COST, FLOP_COST, CELL_COST = 2.5e-4, 2e-11, 2.5e-9
@@ -50,8 +51,8 @@ class Whitening:
 
 
 @dataclass(slots=True, eq=False)
-class Fit:
-    """A state's factorisation. `raw` and `white` stack the target on top of the features, in pieces until committed."""
+class Factorisation:
+    """`raw` and `white` stack the target on top of the features, in pieces until committed."""
 
     state: State
     blocks: list[Block]
@@ -73,10 +74,10 @@ class Fit:
 class Engine:
     """Holds the current state's factorisation, and prices changes to it.
 
-    Features are truncated for noise of sd `noise_floor` at precision `typical_precision`.
+    Features are truncated for noise of sd `noise_floor`.
     """
 
-    def __init__(self, rows: Rows, plan: Plan, working: Working, state: State, noise_floor: float) -> None:
+    def __init__(self, rows: Rows, plan: Plan, pseudo: PseudoData, state: State, noise_floor: float) -> None:
         self.rows, self.plan, self.n = rows, plan, rows.n
         self.truncation = Truncation(rows, noise_floor**2, plan.cap)
         self.work = 0.0
@@ -84,7 +85,7 @@ class Engine:
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._inducing = None if plan.dense else InducingRows(self.n, noise_floor**2, plan.cap)
         blocks, features, dense = self._represent(state.terms)
-        self._observe(working, state, blocks, features, dense)
+        self._observe(pseudo, state, blocks, features, dense)
 
     @property
     def state(self) -> State:
@@ -94,12 +95,12 @@ class Engine:
     def log_likelihood(self) -> float:
         return self.fit.log_likelihood
 
-    def observe(self, working: Working, sigma: float) -> None:
+    def observe(self, pseudo: PseudoData, sigma: float) -> None:
         """Keep the terms, and replace the target, the precisions and σ."""
         fit = self.fit
-        self._observe(working, self.state.changed((), (), sigma), fit.blocks, [fit.raw[0][1:]], fit.dense)
+        self._observe(pseudo, self.state.changed((), (), sigma), fit.blocks, [fit.raw[0][1:]], fit.dense)
 
-    def propose(self, leaving: tuple[Term, ...], entering: tuple[Term, ...], state: State) -> Fit | None:
+    def propose(self, leaving: tuple[Term, ...], entering: tuple[Term, ...], state: State) -> Factorisation | None:
         """Factorise `state`, which differs from the current one by these terms and σ. None if that fails."""
         self.work += CALL_COST
         now = self.fit
@@ -126,7 +127,7 @@ class Engine:
         gram = self._bordered_gram(spans, added)
         return self._solve(state, blocks, dense, now.whitening, raw, white, gram)
 
-    def commit(self, fit: Fit) -> None:
+    def commit(self, fit: Factorisation) -> None:
         for pieces in (fit.raw, fit.white):
             if len(pieces) > 1:
                 pieces[:] = [stack_rows(pieces)]
@@ -134,11 +135,11 @@ class Engine:
         self.fit = fit
 
     def _observe(
-        self, working: Working, state: State, blocks: list[Block], features: list[Tensor], dense: dict[Term, Tensor]
+        self, pseudo: PseudoData, state: State, blocks: list[Block], features: list[Tensor], dense: dict[Term, Tensor]
     ) -> None:
-        device = self.rows.device
-        self.target = torch.tensor(working.target, device=device)
-        self.precision = None if working.precision is None else torch.tensor(working.precision, device=device)
+        self.pseudo, device = pseudo, self.rows.device
+        self.target = torch.tensor(pseudo.target, device=device)
+        self.precision = None if pseudo.precision is None else torch.tensor(pseudo.precision, device=device)
         fit = self._factorise(state, blocks, [self.target[None], *features], dense)
         if fit is None:
             raise FloatingPointError("The covariance is too ill-conditioned. Raise the lower end of sigma_range.")
@@ -149,9 +150,9 @@ class Engine:
         dense: dict[Term, Tensor] = {}
         for term in terms:
             if isinstance(term, Linear):
-                design = self.rows.linear(term.kind)
+                design = term.kind.on(self.rows)
                 if self.plan.dense and len(design) > self.n // 2:
-                    gram = self.rows.linear_gram(term.kind)
+                    gram = term.kind.gram(self.rows)
                     dense[term] = torch.mul(gram, term.L**2, out=empty(gram, self.n, self.n))
                 else:
                     blocks.append(Block(term, len(design)))
@@ -164,9 +165,9 @@ class Engine:
                 features.append(basis.features(x))
                 self.work += CELL_COST * self.n * len(term.B) * (10 + basis.size / 4)
                 continue
-            axes = self.rows.space.axes(term.B)
+            axes = self.rows.domain.axes(term.B)
             if self._inducing is None:
-                dense[term] = SectionBasis(term, axes).features(x, x)
+                dense[term] = term.covariance(x, x, axes)
                 self.work += CELL_COST * self.n**2
             else:
                 sections, factor = self._inducing.basis(term, axes, x)
@@ -177,7 +178,9 @@ class Engine:
                 self.work += values.numel() * (CELL_COST + FLOP_COST * len(values))
         return blocks, features, dense
 
-    def _factorise(self, state: State, blocks: list[Block], raw: list[Tensor], dense: dict[Term, Tensor]) -> Fit | None:
+    def _factorise(
+        self, state: State, blocks: list[Block], raw: list[Tensor], dense: dict[Term, Tensor]
+    ) -> Factorisation | None:
         whitening = Whitening()
         if dense:
             matrix = dense_sum(dense)
@@ -237,7 +240,7 @@ class Engine:
         raw: list[Tensor],
         white: list[Tensor],
         gram: Tensor,
-    ) -> Fit | None:
+    ) -> Factorisation | None:
         scale = 1.0 if dense else math.sqrt(state.sigma**2 + (self.precision is None) * missed_variance(blocks))
         rank = gram.shape[0] - 1
         factor = empty(gram, rank, rank).T.copy_(gram[1:, 1:])  # column-major, so that LAPACK works in place
@@ -251,7 +254,9 @@ class Engine:
         if self._info or not math.isfinite(log_likelihood):
             self.failures += 1
             return None
-        return Fit(state, blocks, dense, whitening, raw, white, gram, scale, factor, projected, log_likelihood)
+        return Factorisation(
+            state, blocks, dense, whitening, raw, white, gram, scale, factor, projected, log_likelihood
+        )
 
 
 def missed_variance(blocks: list[Block]) -> float:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from addgp.memory import require_memory
+from addgp._util.memory import require_memory
 
 ENGINES = ("auto", "dense", "lowrank")
 ALWAYS_DENSE_ROWS = 150

@@ -9,18 +9,18 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from addgp.engines import Function, Part, SectionBasis
-from addgp.interpret.broad import BroadEffects
+from addgp.data.rows import ColumnSet, Domain, evenly_spaced
+from addgp.engines import Function, Part
+from addgp.interpret.linear import LinearEffects
 from addgp.interpret.marginals import Marginals, Rule
-from addgp.interpret.products import Averaged, drawn_products
-from addgp.posterior.record import Record
-from addgp.rows import Space, evenly_spaced
-from addgp.state import BROAD, CURVES, ColumnSet
+from addgp.interpret.products import Averaged, Products, drawn_products
+from addgp.kernels import SectionBasis
+from addgp.posterior.fit import Fit
 
 FEWEST_DRAWS, MOST_DRAWS = 60, 600
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
-CURVES_ROUGHNESS = 4.0  # a rule for components of this A also serves the broad curves
-WAVE_CELLS = 300  # a prior draw costs about as much as this many real products
+UNRESOLVED = math.exp(-9)  # the share of a component's variance that a rule need not resolve
+FOURIER_CELLS = 300  # a prior draw costs about as much as this many real products
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Anova:
         return np.array(totals).reshape(len(groups), len(self.draws))
 
 
-def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
-    space = record.problem.space
+def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray) -> Anova:
+    domain = fit.problem.domain
     variances: dict[ColumnSet, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
     trends: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
 
@@ -51,26 +51,27 @@ def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
         """The main effect is `weights @ features` at the rule's nodes."""
         weighted = features * rule.weights
         variances[j,][at] = (weights @ (weighted @ features.T) * weights).sum(-1)
-        if not space.encoder.level_counts[j]:
-            line = centred_positions(space, j, rule)
+        if not domain.encoder.level_counts[j]:
+            line = centred_positions(domain, j, rule)
             trends[j][at] = weights @ (weighted @ line) / (np.square(line) @ rule.weights or 1.0)
 
-    broad = BroadEffects(record, draws)
-    for j, coefficients in broad.coefficients.items():
+    linear = LinearEffects(fit, draws)
+    for j, coefficients in linear.coefficients.items():
         rule = marginals.distribution(j)
-        enter_main(j, slice(None), coefficients, broad.deviations(j, rule.nodes, rule), rule)
+        enter_main(j, slice(None), coefficients, linear.deviations(j, rule.nodes, rule), rule)
     for s, index in enumerate(draws):
-        parts, linear = record.draws[index].function.parts, record.draws[index].function.linear
-        rules = rules_for(parts, marginals, CURVES_ROUGHNESS if CURVES in linear else 0.0)
+        parts, joint = fit.drawn[index].parts, [products for products in linear.products(s) if products.B]
+        rules = rules_for(parts, marginals, joint, max(term.kind.bandwidth for term in fit.states[index].linear))
         nodes = {j: rule.nodes for j, rule in rules.items()}
-        pieces = [Averaged(piece, rules) for part in parts for piece in drawn_products(part, record.host.rows, nodes)]
+        joint += [products for part in parts for products in drawn_products(part, fit.problem.rows, nodes)]
+        pieces = [Averaged(products, rules) for products in joint]
         for term, effect in _low_order_effects(pieces).items():
             if len(term) == 2:
                 variances[term][s] = rules[term[0]].weights @ np.square(effect) @ rules[term[1]].weights
                 continue
             j = term[0]
-            if linear.keys() & BROAD:
-                effect = effect + broad.coefficients[j][s] @ broad.deviations(j, nodes[j], rules[j])
+            if j in linear.coefficients:
+                effect = effect + linear.coefficients[j][s] @ linear.deviations(j, nodes[j], rules[j])
             enter_main(j, s, np.ones(1), effect[None], rules[j])
         for term, covariance in _high_order_covariances(pieces, rules):
             variances[term][s] += covariance
@@ -79,34 +80,36 @@ def decompose(record: Record, marginals: Marginals, draws: np.ndarray) -> Anova:
     return Anova(draws, terms, table.clip(0), dict(trends))
 
 
-def rules_for(parts: Iterable[Part], marginals: Marginals, least_A: float = 0.0) -> dict[int, Rule]:
-    """A rule for each column of these components, fine enough for the roughest of them."""
-    roughest: dict[int, float] = {}
-    for part in parts:
-        for j, A in zip(part.basis.component.B, part.basis.component.A, strict=True):
-            roughest[j] = max(A, roughest.get(j, least_A))
-    return {j: marginals.rule(j, A) for j, A in roughest.items()}
+def rules_for(
+    parts: Iterable[Part], marginals: Marginals, others: Iterable[Products] = (), least: float = 0.0
+) -> dict[int, Rule]:
+    """A rule for each column of these components and products, fine enough for all of them and for `least`."""
+    bandwidths = {j: least for products in others for j in products.B}
+    for component in (part.basis.component for part in parts):
+        for j, bandwidth in zip(component.B, component.bandwidths(UNRESOLVED), strict=True):
+            bandwidths[j] = max(bandwidth, bandwidths.get(j, least))
+    return {j: marginals.rule(j, bandwidth) for j, bandwidth in bandwidths.items()}
 
 
-def centred_positions(space: Space, j: int, rule: Rule) -> np.ndarray:
-    """A numeric column's nodes in units of its range, less their mean. A gap is at the mean."""
-    positions = space.encoder.unwarped_column(j, rule.nodes)
+def centred_positions(domain: Domain, j: int, rule: Rule) -> np.ndarray:
+    """A numeric column's nodes in units of its range, less their mean. A missing value is at the mean."""
+    positions = domain.encoder.unwarped_column(j, rule.nodes)
     weights = np.where(np.isnan(positions), 0.0, rule.weights)
     return np.nan_to_num(positions - np.nansum(weights * positions) / weights.sum())
 
 
-def affordable_draws(record: Record) -> int:
+def affordable_draws(fit: Fit) -> int:
     """How many draws can be decomposed in a fraction of the time that drawing them took. No clock is read."""
-    sample = [record.draws[s].function for s in evenly_spaced(len(record.draws), 50)]
+    sample = [fit.drawn[s] for s in evenly_spaced(len(fit.draws), 50)]
     cost = sum(map(_nominal_seconds, sample)) / len(sample)
-    allowance = len(record.draws) * min(7e-4 + 1e-6 * record.problem.n, 2e-2)
+    allowance = len(fit.draws) * min(7e-4 + 1e-6 * fit.problem.n, 2e-2)
     return int(np.clip(allowance / max(cost, 1e-9), FEWEST_DRAWS, MOST_DRAWS))
 
 
 def _nominal_seconds(function: Function) -> float:
-    total = 1e-6 * sum(len(function.linear[kind].weights) for kind in BROAD if kind in function.linear)
+    total = 1e-6 * sum(len(coefficients.weights) for coefficients in function.linear.values())
     for part in function.parts:
-        d, size = len(part.basis.component.B), len(part.weights) + WAVE_CELLS * isinstance(part.basis, SectionBasis)
+        d, size = len(part.basis.component.B), len(part.weights) + FOURIER_CELLS * isinstance(part.basis, SectionBasis)
         total += d * (1e-4 + 2e-7 * size) + math.comb(d, 2) * (3e-5 + 1e-7 * size)
         if d > 2:
             total += 1e-4 * d + size**2 * 1e-9 * (d + 2**d / 8)

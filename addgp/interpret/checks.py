@@ -1,7 +1,7 @@
 """Leave-one-out checks: closed-form given a draw's state, then Pareto-smoothed importance sampling over draws."""
 
-import math
 import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,23 +9,31 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from scipy import special
 
-from addgp.arguments import check_count
-from addgp.inputs.transform import normal_mean
+from addgp._util.arguments import check_count
+from addgp.data.rows import evenly_spaced
+from addgp.data.transform import normal_mean
 from addgp.interpret.inference_data import inference_data
-from addgp.likelihoods import GAUSSIAN, Likelihood, Student
-from addgp.posterior.tables import Sampled
-from addgp.rows import evenly_spaced
+from addgp.likelihoods import Given
+from addgp.posterior.fit import Fit
+from addgp.posterior.tables import Tables
 
 LOO_DRAWS, LOO_CELLS = (200, 1000), 150_000  # by default draws × rows is about LOO_CELLS, within these limits
 FEWEST_LOO_DRAWS = 25  # a Pareto tail cannot be fitted to fewer
 LARGEST_PARETO_K = 0.7
 STRATA = 6
-HERMITE_NODES, HERMITE_WEIGHTS = special.roots_hermitenorm(20)
-SCALE_STEPS = np.linspace(0, 1, 48)[:, None]
+QUICK_DRAWS, QUICK_ROWS = 100, 2000
 
 
-class Checks(Sampled):
-    """The part of `Posterior` that checks the fit on the training rows, each predicted from the others."""
+class Checks:
+    """Checks of the fit on the training rows, each predicted from the others."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.likelihood, self.response = fit, fit.likelihood, fit.response
+
+    @cached_property
+    def quick(self) -> pd.DataFrame:
+        """`leave_one_out` on as many draws and rows as a picture needs."""
+        return self.leave_one_out(draws=QUICK_DRAWS, rows=QUICK_ROWS)
 
     def loo(self, *, draws: int | None = None) -> np.ndarray:
         """The log density of each training response given all the other rows. Their sum is the elpd.
@@ -46,26 +54,30 @@ class Checks(Sampled):
         """Each training row as the other rows predict it, or `rows` evenly spaced ones. The index is the position.
 
         The frame has `observed`, the predicted `mean`, `log_density`, `pit` (the predictive distribution function at
-        the observed value, uniform if the model is calibrated, and randomised for labels and counts), `pareto_k`,
+        the observed value, uniform if the model is calibrated, and randomised for classes and counts), `pareto_k`,
         and `reliable`, which is False if k is above 0.7 and the weights leave under half of the draws effective.
         """
-        record, n = self.record, self.record.problem.n
+        fit, n = self.fit, self.fit.problem.n
         draws = int(np.clip(LOO_CELLS / n, *LOO_DRAWS)) if draws is None else draws
         check_count("draws", draws, FEWEST_LOO_DRAWS)
         check_count("rows", n if rows is None else rows, 1)
-        if len(record.draws) < FEWEST_LOO_DRAWS:
+        if len(fit.draws) < FEWEST_LOO_DRAWS:
             raise ValueError(
-                f"Leave-one-out needs at least {FEWEST_LOO_DRAWS} draws, and there are {len(record.draws)}. "
+                f"Leave-one-out needs at least {FEWEST_LOO_DRAWS} draws, and there are {len(fit.draws)}. "
                 "Sample more with extend()."
             )
-        chosen, kept = evenly_spaced(len(record.draws), draws), evenly_spaced(n, rows or n)
+        chosen, kept = evenly_spaced(len(fit.draws), draws), evenly_spaced(n, rows or n)
         centres, spreads, log_densities = self._held_out(chosen, kept)
         log_weights, pareto_k = _smoothed_weights(log_densities)
-        weights, data, rng = np.exp(log_weights), record.problem.data.subset(kept), self._generator()
-        sigmas, shapes = data.row_sigma(record.sigmas[chosen, None]), record.shapes[chosen, None]
-        if self.likelihood is GAUSSIAN:
-            sds = np.hypot(sigmas, spreads)
-            means, pits = normal_mean(self.response.decode, centres, sds), GAUSSIAN.cdf(data.y, centres, sds, shapes)
+        weights, data, rng = np.exp(log_weights), fit.problem.data.subset(kept), self._generator()
+        given = Given(
+            data.row_sigma(fit.sigmas[chosen, None]),
+            tuple(values[chosen, None] for values in fit.parameters),
+            tuple(other.fitted[np.ix_(chosen, kept)] for other in fit.further),
+        )
+        if wider := self.likelihood.absorb(given, np.square(spreads)):
+            means = normal_mean(self.response.decode, centres, wider.sigma)
+            pits = self.likelihood.cdf(data.y, centres, wider)
         else:
             # Each draw takes a few quantiles of its η, shifted so that the draws together cover the whole law.
             shifts = (rng.permutation(len(chosen))[:, None] + 0.5) / len(chosen)
@@ -73,10 +85,10 @@ class Checks(Sampled):
             within_jump = rng.random(len(kept))
             for stratum in range(STRATA):
                 eta = centres + spreads * special.ndtri((stratum + shifts) / STRATA)
-                means += self.to_user(eta, "response") / STRATA
-                pits += self.likelihood.cdf(data.y, eta, sigmas, shapes) / STRATA
-                if not self.likelihood.has_sigma:
-                    pits -= within_jump * np.exp(self.likelihood.log_density(data.y, eta, sigmas, shapes)) / STRATA
+                means += fit.to_user(eta, given) / STRATA
+                pits += self.likelihood.cdf(data.y, eta, given) / STRATA
+                if self.likelihood.discrete:
+                    pits -= within_jump * np.exp(self.likelihood.log_density(data.y, eta, given)) / STRATA
         columns = {
             "observed": self.response.decode(data.y),
             "mean": (weights * means).sum(0),
@@ -94,20 +106,23 @@ class Checks(Sampled):
         The log likelihood has f integrated out, given the other rows, which makes `arviz.loo` far more reliable than
         the likelihood given f would. It is meant for `loo` and `compare`, and does not suit WAIC.
         """
-        record, kept = self.record, self.record.run.kept
+        fit, kept = self.fit, self.fit.run.kept
         check_count("draws", kept if draws is None else draws, 1)
-        chosen = kept * np.arange(len(record.run.draws))[:, None] + evenly_spaced(kept, draws or kept)
-        y = record.problem.data.y
+        chosen = kept * np.arange(len(fit.run.draws))[:, None] + evenly_spaced(kept, draws or kept)
+        y, tables = fit.problem.data.y, Tables(fit)
         log_densities = self._held_out(chosen.ravel(), np.arange(len(y)))[2] - self.response.log_unit(y)
         return inference_data(
-            {name: column.to_numpy()[chosen] for name, column in self.draws.drop(columns=["chain", "draw"]).items()},
-            {str(name): column.to_numpy()[chosen] for name, column in self.coefficient_draws().items()},
+            {
+                name: column.to_numpy()[chosen]
+                for name, column in tables.draws().drop(columns=["chain", "draw"]).items()
+            },
+            {str(name): column.to_numpy()[chosen] for name, column in tables.coefficient_draws().items()},
             log_densities.reshape(*chosen.shape, -1),
             self.response.decode(y),
         )
 
     def _generator(self) -> np.random.Generator:
-        return np.random.default_rng([self.record.run.seed, self.record.problem.n])
+        return np.random.default_rng([self.fit.run.seed, self.fit.problem.n])
 
     def _held_out(self, draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Given each draw's state and the other rows: the mean and sd of η, and the log density of y. 3 × draws × rows.
@@ -116,54 +131,14 @@ class Checks(Sampled):
         posterior of that state is its leave-one-out posterior times this density, so the reciprocal is the exact
         importance weight for every likelihood.
         """
-        record, rng, data = self.record, self._generator(), self.record.problem.data.subset(rows)
+        fit, rng, data = self.fit, self._generator(), self.fit.problem.data.subset(rows)
         result = np.empty((3, len(draws), len(rows)))
         for s, index in enumerate(draws.tolist()):
-            mean, variance = record.conditional(index, rng).leave_one_out()
+            mean, variance = fit.conditional(index, rng).leave_one_out()
             centre, spread = mean[rows] + data.offset, np.sqrt(variance[rows])
-            sigma, shape = data.row_sigma(record.sigmas[index]), record.shapes[index]
-            result[:, s] = centre, spread, marginal_log_density(self.likelihood, data.y, centre, spread, sigma, shape)
+            given = fit.training_law(index).map(lambda values: values[rows] if np.ndim(values) else values)
+            result[:, s] = centre, spread, self.likelihood.marginal_log_density(data.y, centre, spread, given)
         return result
-
-
-def marginal_log_density(
-    likelihood: Likelihood, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, sigma: Any, shape: float
-) -> np.ndarray:
-    """The log density of y when η ~ N(centre, spread²)."""
-    if likelihood is GAUSSIAN:
-        return GAUSSIAN.log_density(y, centre, np.hypot(sigma, spread), shape)
-    if isinstance(likelihood, Student):
-        return _student_marginal(y, centre, spread, sigma, shape)
-    return _log_concave_marginal(likelihood, y, centre, spread.clip(1e-6), shape)
-
-
-def _student_marginal(y: np.ndarray, centre: np.ndarray, spread: np.ndarray, sigma: Any, df: float) -> np.ndarray:
-    """Over η the integrand can have two narrow peaks. Over the log of the latent precision it is smooth."""
-    low = np.log(df / (df + np.square((y - centre) / sigma))) - 5 / math.sqrt(df) - 20 / df
-    width = math.log1p(8 / math.sqrt(df) + 20 / df) - low
-    log_precision = low + width * SCALE_STEPS
-    precision, half = np.exp(log_precision), df / 2
-    log_prior = half * (math.log(half) + log_precision - precision) - math.lgamma(half)
-    log_normal = GAUSSIAN.log_density(y, centre, np.sqrt(np.square(spread) + np.square(sigma) / precision), df)
-    return special.logsumexp(log_prior + log_normal, 0) + np.log(width * SCALE_STEPS[1])
-
-
-def _log_concave_marginal(
-    likelihood: Likelihood, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, shape: float
-) -> np.ndarray:
-    """Gauss-Hermite quadrature about the integrand's peak, which for a large count is far narrower than η's law."""
-    peak, curvature, step = centre.copy(), spread**-2, 1e-3
-    for reach in 2 * 0.8 ** np.arange(15):  # Newton's steps can cycle, unless the longest allowed one shrinks
-        below, here, above = likelihood.log_density(y, peak + step * np.array([[-1], [0], [1]]), 1.0, shape)
-        curvature = spread**-2 + ((2 * here - below - above) / step**2).clip(0)
-        move = ((above - below) / (2 * step) - (peak - centre) / spread**2) / curvature
-        peak += move.clip(-reach, reach)
-        if (np.square(move) * curvature).max() < 0.01:
-            break
-    width = curvature**-0.5
-    eta = peak + width * HERMITE_NODES[:, None]
-    integrand = likelihood.log_density(y, eta, 1.0, shape) + GAUSSIAN.log_density(eta, centre, spread, shape)
-    return special.logsumexp(integrand + (np.log(HERMITE_WEIGHTS) + HERMITE_NODES**2 / 2)[:, None], 0) + np.log(width)
 
 
 def _smoothed_weights(log_densities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

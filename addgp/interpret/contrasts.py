@@ -6,31 +6,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.arguments import check_fraction
-from addgp.inputs import Design
-from addgp.inputs.tables import as_frame, labels_of
+from addgp._util.arguments import check_fraction
+from addgp.data import Design
+from addgp.data.rows import ColumnSet
+from addgp.data.tables import as_frame, labels_of
 from addgp.interpret.estimates import label_index, positions, signed_estimate
 from addgp.interpret.marginals import check_levels
-from addgp.interpret.scenarios import etas, quantiles_of, stacked, typical_row, varied
+from addgp.interpret.scenarios import quantiles_of, stacked, typical_row, varied
 from addgp.interpret.structure import Structure
-from addgp.posterior.mixture import mirrored
-from addgp.state import ColumnSet
+from addgp.posterior.fit import Fit
+from addgp.posterior.tables import Tables
 
 MOST_SINGLE_CONTRASTS = 50
 # Where a draw holds none of the predictors that moved, the difference is zero but for rounding, and has no sign.
 ROUNDING = 1e-10
 
 
-class Contrasts(Structure):
-    """The part of `Posterior` that compares settings.
-
-    Each frame has `mean`, `lower`, `upper`, `probability_positive` and `probability_negative`. The two probabilities
-    leave over that of no effect at all. For labels there is also `odds_ratio`, and for counts `rate_ratio`, with
+class Contrasts:
+    """Each frame has `mean`, `lower`, `upper`, `probability_positive` and `probability_negative`. The two probabilities
+    leave over that of no effect at all. Binary outcomes also get `odds_ratio`, and counts `rate_ratio`, with
     `ratio_lower` and `ratio_upper`. Differences of counts are at offset 0.
 
     A numeric predictor that a setting leaves open sits at the quantile `rest`, a category at its commonest level, a
     confounder at its mean, and the group is an average one.
     """
+
+    def __init__(self, fit: Fit, structure: Structure) -> None:
+        self.fit, self.structure, self.encoder = fit, structure, fit.encoder
 
     def contrast(
         self,
@@ -49,7 +51,7 @@ class Contrasts(Structure):
         check_fraction("rest", rest)
         if minus is not None and not (isinstance(minus, tuple | list) and len(minus) == 2):
             raise ValueError("minus must be a pair (start, end): the contrast to subtract.")
-        base = typical_row(self.record, rest)
+        base = typical_row(self.fit, rest)
         designs = [self._setting(setting, base) for setting in (start, end, *(minus or ()))]
         if len({len(design.unit) for design in designs} - {1}) > 1:
             counts = " and ".join(str(len(design.unit)) for design in designs)
@@ -72,8 +74,8 @@ class Contrasts(Structure):
         """
         ends = np.atleast_1d(end).tolist()
         self._check_quantiles(start=[start], end=ends, rest=[rest])
-        values = {j: quantiles_of(self.record, j, [start, *ends]) for j in self._movable(columns)}
-        base = typical_row(self.record, rest)
+        values = {j: quantiles_of(self.fit, j, [start, *ends]) for j in self._movable(columns)}
+        base = typical_row(self.fit, rest)
         before = varied(base, 1, {j: column[:1] for j, column in values.items()})
         after = varied(base, len(ends), {j: column[1:] for j, column in values.items()})
         return self._compare([before, after], level, scale).set_axis(pd.Index(ends, name="quantile"))
@@ -99,39 +101,39 @@ class Contrasts(Structure):
             raise ValueError(f"rest must be one quantile or a pair of them; got {rest!r}.")
         moved = self._movable(columns)
         if columns is None and len(moved) > MOST_SINGLE_CONTRASTS:
-            ranked = self.leading(len(self.encoder.labels))
+            ranked = self.structure.leading(len(self.encoder.predictors))
             moved = tuple(j for j in ranked if not self.encoder.level_counts[j])[:MOST_SINGLE_CONTRASTS]
         designs = [
-            stacked([varied(base, 1, {j: quantiles_of(self.record, j, [quantile])}) for j in moved])
-            for base in (typical_row(self.record, quantile) for quantile in reversed(rests))
+            stacked([varied(base, 1, {j: quantiles_of(self.fit, j, [quantile])}) for j in moved])
+            for base in (typical_row(self.fit, quantile) for quantile in reversed(rests))
             for quantile in (start, end)
         ]
-        return self._compare(designs, level, scale).set_axis(label_index(self.encoder.labels[j] for j in moved))
+        return self._compare(designs, level, scale).set_axis(label_index(self.encoder.predictors[j] for j in moved))
 
     def coefficients(self, *, level: float = 0.95) -> pd.DataFrame:
         """The coefficients of the `always` columns, on the link scale per unit of the column (per day for dates)."""
-        draws = self.coefficient_draws()
+        draws = Tables(self.structure.fit).coefficient_draws()
         values = draws.to_numpy(dtype=float)
-        return pd.DataFrame(signed_estimate(values, values, level, self.settings.likelihood), draws.columns)
+        return pd.DataFrame(signed_estimate(values, values, level, self.fit.likelihood.ratio), draws.columns)
 
     def _compare(self, designs: list[Design], level: float, scale: str) -> pd.DataFrame:
         """The second design less the first, less the same difference of any further two."""
-        self._is_linear(scale)
+        self.fit.is_linear(scale)
         cuts = np.cumsum([len(design.unit) for design in designs[:-1]])
-        eta = mirrored(*etas(self.record, stacked(designs)))
+        at = self.fit.at(stacked(designs))
 
         def difference(values: np.ndarray) -> np.ndarray:
             start, end, *other = np.split(values, cuts, axis=1)
             return end - start - (other[1] - other[0] if other else 0.0)
 
-        links = difference(eta)
-        links = np.where(np.abs(links) > ROUNDING * max(1.0, np.abs(eta).max()), links, 0.0) * self.response.scale
+        links = difference(at.eta)
+        links = np.where(np.abs(links) > ROUNDING * max(1.0, np.abs(at.eta).max()), links, 0.0) * self.fit.unit
         draws = links
-        if not self._is_linear(scale):
-            means = self.to_user(eta, scale)
+        if not self.fit.is_linear(scale):
+            means = self.fit.to_user(at.eta, at.given)
             draws = difference(means)
             draws = np.where(np.abs(draws) > ROUNDING * np.abs(means).max(1, keepdims=True), draws, 0.0)
-        return pd.DataFrame(signed_estimate(draws, links, level, self.settings.likelihood))
+        return pd.DataFrame(signed_estimate(draws, links, level, self.fit.likelihood.ratio))
 
     def _setting(self, setting: Any, base: Design) -> Design:
         encoder = self.encoder
@@ -169,7 +171,7 @@ class Contrasts(Structure):
         encoder = self.encoder
         numeric = tuple(np.flatnonzero(encoder.level_counts == 0).tolist())
         moved = positions(encoder, columns) if columns is not None else numeric or (0,)
-        for label in (encoder.labels[j] for j in moved if encoder.level_counts[j]):
+        for label in (encoder.predictors[j] for j in moved if encoder.level_counts[j]):
             levels = encoder.types[label].levels
             raise ValueError(
                 f"Column {label!r} is a category and has no quantiles. Compare two of its levels, as in "

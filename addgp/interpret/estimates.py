@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.arguments import check_level
-from addgp.inputs import Encoder
-from addgp.inputs.tables import Label, plain
-from addgp.state import ColumnSet
-
-RATIO_NAMES = {"bernoulli": "odds_ratio", "negative_binomial": "rate_ratio"}
+from addgp._util.arguments import check_level
+from addgp.data import Encoder
+from addgp.data.rows import ColumnSet
+from addgp.data.tables import Label, plain
 
 
 def estimate(draws: np.ndarray, level: float, name: str = "mean", prefix: str = "") -> dict[str, np.ndarray]:
@@ -21,12 +19,12 @@ def estimate(draws: np.ndarray, level: float, name: str = "mean", prefix: str = 
     return {name: draws.mean(0), f"{prefix}lower": lower, f"{prefix}upper": upper}
 
 
-def signed_estimate(draws: np.ndarray, links: np.ndarray, level: float, likelihood: str) -> dict[str, np.ndarray]:
+def signed_estimate(draws: np.ndarray, links: np.ndarray, level: float, ratio: str) -> dict[str, np.ndarray]:
     """A difference, the probability that it is positive and, from its draws on the link scale, its ratio."""
     columns = estimate(draws, level)
     columns |= {"probability_positive": (draws > 0).mean(0), "probability_negative": (draws < 0).mean(0)}
-    if likelihood in RATIO_NAMES:
-        columns |= {key: np.exp(v) for key, v in estimate(links, level, RATIO_NAMES[likelihood], "ratio_").items()}
+    if ratio:
+        columns |= {key: np.exp(v) for key, v in estimate(links, level, ratio, "ratio_").items()}
     return columns
 
 

@@ -1,25 +1,27 @@
-"""Every question that the draws answer with numbers, in one class for plots and reports to draw on."""
+"""The parts that answer questions about one fit, and the words for what they answer."""
 
-from functools import cached_property
-
-import pandas as pd
-
-from addgp.inputs.tables import Label
+from addgp._util.text import printable
+from addgp.data.tables import Label
 from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.shapes import Shapes
+from addgp.interpret.structure import Structure
+from addgp.posterior.fit import Fit
+from addgp.posterior.prediction import Predictor
+from addgp.posterior.tables import Tables
+from addgp.storage.files import Record
 
-QUICK_DRAWS, QUICK_ROWS = 100, 2000
-LINK_NAMES = {"bernoulli": "log odds", "negative_binomial": "log rate"}
 
+class Findings:
+    """`tables`, `structure` and `shapes` describe the function numbered `shown`, and the other parts describe y."""
 
-class Findings(Shapes, Contrasts, Checks):
-    """`Posterior` without its presentation."""
-
-    @cached_property
-    def quick_check(self) -> pd.DataFrame:
-        """`leave_one_out` on as many draws and rows as a picture needs."""
-        return self.leave_one_out(draws=QUICK_DRAWS, rows=QUICK_ROWS)
+    def __init__(self, record: Record, shown: int = 0) -> None:
+        self.fit = first = Fit(record)
+        described = first.further[shown - 1] if shown else first
+        self.encoder, self.response, self.problem = first.encoder, first.response, first.problem
+        self.tables, self.structure = Tables(described), Structure(described)
+        self.shapes, self.contrasts = Shapes(self.structure), Contrasts(first, self.structure)
+        self.predictor, self.checks = Predictor(first), Checks(first)
 
     def name_of(self, *labels: Label) -> str:
         """A column or a term as one line of text."""
@@ -34,24 +36,9 @@ class Findings(Shapes, Contrasts, Checks):
     @property
     def link_name(self) -> str:
         """What effects add to."""
-        name, classes = printable(self.response.name), self.response.classes
-        if self.settings.likelihood not in LINK_NAMES:
+        name, classes, likelihood = printable(self.response.name), self.response.classes, self.fit.likelihood
+        if shown := self.structure.fit.shown:
+            return f"{likelihood.functions[shown]} of {name}"
+        if not likelihood.link:
             return name if self.response.transform is None else f"transformed {name}"
-        return f"{LINK_NAMES[self.settings.likelihood]} of {name}" + (f" = {printable(classes[1])}" if classes else "")
-
-
-def printable(value: object) -> str:
-    """A label or level without the control characters that would break a line or command a terminal."""
-    text = "(missing)" if value is None else str(value)
-    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
-
-
-def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
-
-
-def number(value: float | None) -> str:
-    """Three significant digits, or all the whole ones of an everyday number. None is one that overflowed."""
-    if value is None:
-        return "inf"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+        return f"{likelihood.link} of {name}" + (f" = {printable(classes[1])}" if classes else "")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from addgp.engines.lowrank import FEW_VALUES
-from addgp.inputs import Encoder
-from addgp.inputs.tables import listing
+from addgp.data import Encoder
+from addgp.data.tables import listing
+from addgp.kernels.truncation import FEW_VALUES
 
 MOST_VALUES = 4096
 MOST_NODES = 400
@@ -33,7 +33,7 @@ class Marginals:
 
     def replaced(self, inputs: Any) -> "Marginals":
         """With the distributions that a user gave as `inputs`. `Posterior.sobol` lists the forms."""
-        encoder, every = self.encoder, range(len(self.encoder.labels))
+        encoder, every = self.encoder, range(len(self.encoder.predictors))
         if isinstance(inputs, Mapping):
             laws = {encoder.position(label): law for label, law in inputs.items()}
         elif hasattr(inputs, "ppf") or (isinstance(inputs, tuple) and all(map(np.isscalar, inputs))):
@@ -45,7 +45,7 @@ class Marginals:
                     "Give one per column, or a dict from column to distribution."
                 )
             by_label = dict(zip(encoder.columns, inputs, strict=True))
-            laws = {j: by_label[encoder.labels[j]] for j in every}
+            laws = {j: by_label[encoder.predictors[j]] for j in every}
         else:
             unit = encoder.transform(inputs).unit
             return Marginals(encoder, self.unit, {j: self._usable(j, unit[:, j]) for j in every})
@@ -59,12 +59,12 @@ class Marginals:
             nodes, counts = np.unique(np.sort(values)[(LEVELS * len(values)).astype(int)], return_counts=True)
         return Rule(nodes, counts / counts.sum())
 
-    def rule(self, j: int, A: float) -> Rule:
-        """Few nodes that average squares of functions of inverse length scale A as the whole distribution does."""
+    def rule(self, j: int, bandwidth: float) -> Rule:
+        """Few nodes that average squares of functions of this bandwidth as the whole distribution does."""
         if j not in self._reaches:
             values = self.given.get(j, self.unit[:, j])
             self._reaches[j] = 0.0 if self.encoder.level_counts[j] else float(np.nanmax(values) - np.nanmin(values))
-        count = min(8 * math.ceil((3 * A * self._reaches[j] + 10) / 8), MOST_NODES)
+        count = 8 * math.ceil(min(min(bandwidth, 1e9) / 2 * self._reaches[j] + 10, MOST_NODES) / 8)
         if (j, count) not in self._rules:
             whole = self.distribution(j)
             exact = self.encoder.level_counts[j] or len(whole.nodes) <= max(count, FEW_VALUES)
@@ -80,27 +80,22 @@ class Marginals:
         ends = encoder.unwarped_column(j, encoder.to_unit(j, list(law)))
         if len(ends) != 2 or not ends[0] <= ends[1]:
             raise ValueError(
-                f"inputs gives {law!r} for column {encoder.labels[j]!r}. A tuple must be (low, high); "
+                f"inputs gives {law!r} for column {encoder.predictors[j]!r}. A tuple must be (low, high); "
                 "pass sampled values as a list."
             )
-        return warped(encoder, j, ends[0] + (ends[1] - ends[0]) * LEVELS)
+        return encoder.warped_column(j, ends[0] + (ends[1] - ends[0]) * LEVELS)
 
     def _usable(self, j: int, values: np.ndarray) -> np.ndarray:
         check_levels(self.encoder, j, values)
         if np.isnan(values).all():
-            raise ValueError(f"inputs has no values for column {self.encoder.labels[j]!r}. Give at least one.")
+            raise ValueError(f"inputs has no values for column {self.encoder.predictors[j]!r}. Give at least one.")
         return values if np.isnan(self.unit[:, j]).any() else values[~np.isnan(values)]
-
-
-def warped(encoder: Encoder, j: int, positions: np.ndarray) -> np.ndarray:
-    """Positions in a numeric column's range, on the cube."""
-    return positions if encoder.warp is None else encoder.warp.forward(j, positions)
 
 
 def check_levels(encoder: Encoder, j: int, unit_values: np.ndarray) -> None:
     """Refuse a level that training did not see. In a question about effects it is almost surely a typing error."""
     if encoder.level_counts[j] and (unit_values < 0).any():
-        label = encoder.labels[j]
+        label = encoder.predictors[j]
         raise ValueError(
             f"Column {label!r} was given a level that it did not have in training. "
             f"Its levels are {listing(list(encoder.types[label].levels))}."
@@ -109,10 +104,10 @@ def check_levels(encoder: Encoder, j: int, unit_values: np.ndarray) -> None:
 
 def _gauss_rule(whole: Rule, count: int) -> Rule:
     """The Gauss rule of a discrete distribution, by Lanczos and Golub-Welsch. Missing values keep their node."""
-    gap = np.isnan(whole.nodes)
-    values, mass = whole.nodes[~gap], whole.weights[~gap].sum()
+    missing = np.isnan(whole.nodes)
+    values, mass = whole.nodes[~missing], whole.weights[~missing].sum()
     vectors = np.empty((count, len(values)))
-    vectors[0] = np.sqrt(whole.weights[~gap] / mass)
+    vectors[0] = np.sqrt(whole.weights[~missing] / mass)
     diagonal, beside = [vectors[0] ** 2 @ values], []
     for i in range(1, count):
         vector = values * vectors[i - 1]
@@ -124,4 +119,4 @@ def _gauss_rule(whole: Rule, count: int) -> Rule:
         diagonal.append(vectors[i] ** 2 @ values)
         beside.append(norm)
     nodes, rotation = eigh_tridiagonal(diagonal, beside)
-    return Rule(np.append(nodes, whole.nodes[gap]), np.append(mass * rotation[0] ** 2, whole.weights[gap]))
+    return Rule(np.append(nodes, whole.nodes[missing]), np.append(mass * rotation[0] ** 2, whole.weights[missing]))

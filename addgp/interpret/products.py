@@ -7,16 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from addgp.engines import Part, SectionBasis
+from addgp.data.rows import ColumnSet, Rows
+from addgp.engines import Part
 from addgp.interpret.marginals import Rule
-from addgp.kernels import Waves, covariance
-from addgp.rows import Rows
-from addgp.state import ColumnSet
+from addgp.kernels import FourierDraw, SectionBasis
 
 
 @dataclass(frozen=True)
 class Products:
-    """The real part of Σ_t weights[t] · Π_k factor(k, x_k)[t], over the columns of B. Waves have complex factors."""
+    """The real part of Σ_t weights[t] · Π_k factor(k, x_k)[t], over the columns of B. Factors may be complex."""
 
     B: ColumnSet
     weights: np.ndarray
@@ -62,14 +61,14 @@ def drawn_products(part: Part, training: Rows, reached: Mapping[int, np.ndarray]
     """A drawn component, valid at the values that each column takes in `reached`."""
     basis, component = part.basis, part.basis.component
     if isinstance(basis, SectionBasis):
-        return [basis_products(part, part.weights, training), _wave_products(component.B, part.waves())]
+        return [basis_products(part, part.weights, training), _fourier_products(component.B, part.prior_draw())]
     columns = zip(basis.factors, component.B, component.A, strict=True)
     if all(factor.covers(reached[j], A).all() for factor, j, A in columns):
         return [basis_products(part, part.weights, training)]
     # Beyond the data, what truncation dropped comes back from the prior draw, as it does in prediction.
-    waves = part.waves()
-    remainder = part.weights - basis.project(waves).numpy()
-    return [basis_products(part, remainder, training), _wave_products(component.B, waves)]
+    draw = part.prior_draw()
+    remainder = part.weights - basis.project(draw).numpy()
+    return [basis_products(part, remainder, training), _fourier_products(component.B, draw)]
 
 
 def basis_products(part: Part, weights: np.ndarray, training: Rows) -> Products:
@@ -80,14 +79,14 @@ def basis_products(part: Part, weights: np.ndarray, training: Rows) -> Products:
     points = basis.points(training.take(component.B))
 
     def section(k: int, values: Tensor) -> Tensor:
-        return covariance(points[:, k, None], values[:, None], component.A[k : k + 1], 1.0, basis.axes[k : k + 1])
+        return component.factor(k, points[:, k, None], values[:, None], basis.axes[k])
 
     return Products(component.B, component.L**2 * weights, section)
 
 
-def _wave_products(B: ColumnSet, waves: Waves) -> Products:
+def _fourier_products(B: ColumnSet, draw: FourierDraw) -> Products:
     def rotation(k: int, values: Tensor) -> Tensor:
-        phase = waves.phase(k, values)
+        phase = draw.phase(k, values)
         return torch.complex(phase.cos(), phase.sin()).T
 
-    return Products(B, waves.amplitudes * np.exp(1j * waves.shifts), rotation)
+    return Products(B, draw.amplitudes * np.exp(1j * draw.shifts), rotation)

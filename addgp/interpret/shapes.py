@@ -3,24 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from addgp.arguments import check_count, check_fraction
-from addgp.inputs import Design
-from addgp.inputs.tables import Label, as_frame
+from addgp._util.arguments import check_count, check_fraction
+from addgp.data import Design
+from addgp.data.rows import ColumnSet, Rows, evenly_spaced
+from addgp.data.tables import Label, as_frame
 from addgp.interpret.anova import rules_for
-from addgp.interpret.broad import BroadEffects
 from addgp.interpret.estimates import estimate, label_index, positions
-from addgp.interpret.marginals import check_levels, warped
+from addgp.interpret.linear import LinearEffects
+from addgp.interpret.marginals import check_levels
 from addgp.interpret.products import Averaged, basis_products, drawn_products
 from addgp.interpret.scenarios import quantiles_of
 from addgp.interpret.structure import Structure
-from addgp.rows import Rows, evenly_spaced
-from addgp.state import CONFOUNDERS, FIRST_GROUP, MEAN, ColumnSet
+from addgp.posterior.prediction import encode_rows
 
 CURVE_DRAWS = 300
 CURVE_POINTS, SURFACE_POINTS = 60, 30
@@ -49,8 +50,11 @@ class Grid:
         return {j: mesh.ravel() for j, mesh in zip(self.axes, meshes, strict=True)}
 
 
-class Shapes(Structure):
-    """The part of `Posterior` that shows how predictors matter. Effects add up on the link scale, and are on it."""
+class Shapes:
+    """Effects add up on the link scale, and are on it."""
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure, self.fit, self.encoder = structure, structure.fit, structure.encoder
 
     def curve(
         self,
@@ -95,7 +99,7 @@ class Shapes(Structure):
         result = estimate(self.effect_draws([grid])[0].reshape(-1, math.prod(grid.shape)), level)
         if len(axes) == 2:
             result["supported"] = self.supported(grid).ravel()
-        labels = [self.encoder.labels[j] for j in axes]
+        labels = [self.encoder.predictors[j] for j in axes]
         names = [f"{label} (predictor)" if label in result else label for label in labels]
         values = [self.encoder.from_unit(j, unit) for j, unit in grid.flat.items()]
         frame = pd.DataFrame(dict(enumerate([*values, *result.values()])))
@@ -108,31 +112,31 @@ class Shapes(Structure):
         confounder and grouping column, "offset" if there is one, and "other" for the rest.
         """
         check_fraction("min_share", min_share)
-        anova, record, labels = self.anova, self.record, self.encoder.labels
-        shares = self.mean_shares
+        anova, fit, labels = self.structure.anova, self.fit, self.encoder.predictors
+        shares = self.structure.mean_shares
         terms = [anova.terms[row] for row in np.argsort(-shares) if shares[row] >= min_share]
-        design, shift = self._encode(X, offset)
+        design, shift, _ = encode_rows(fit, X, offset)
         average, values = self._term_means(terms, design)
-        parts: dict[Any, np.ndarray] = {"baseline": np.full(len(shift), average + record.baseline)}
+        parts: dict[Any, np.ndarray] = {"baseline": np.full(len(shift), average + fit.baseline)}
         parts |= {tuple(labels[j] for j in term): values[term] for term in terms}
         parts |= self._adjustments(design)
         if offset is not None:
-            parts["offset"] = shift - record.baseline
-        table = np.column_stack(list(parts.values())) * self.response.scale
-        table[:, 0] += self.response.centre
-        other = self.predict(X, scale="link", offset=offset) - table.sum(1)
+            parts["offset"] = shift
+        table = np.column_stack(list(parts.values())) * fit.unit
+        table[:, 0] += fit.centre
+        other = fit.centre + fit.unit * (fit.functions.mean(design) + shift + fit.baseline) - table.sum(1)
         return pd.DataFrame(np.column_stack([table, other]), as_frame(X)[0].index, label_index([*parts, "other"]))
 
     def axis(self, j: int, points: int) -> np.ndarray:
         """Values on the cube that show a predictor: its levels, its few distinct values, or an even grid."""
-        values = np.unique(self.record.problem.design.unit[:, j])
+        values = np.unique(self.fit.problem.design.unit[:, j])
         if self.encoder.level_counts[j]:
             return values
         values = values[~np.isnan(values)]
         if len(values) <= FEW_POINTS:
             return values
         low, high = self.encoder.unwarped_column(j, values[[0, -1]])
-        return warped(self.encoder, j, np.linspace(low, high, points))
+        return self.encoder.warped_column(j, np.linspace(low, high, points))
 
     def slices(self, j: int, quantiles: Sequence[float]) -> np.ndarray:
         """Values on the cube at which to hold a predictor: its levels, or its quantiles."""
@@ -140,63 +144,68 @@ class Shapes(Structure):
             check_fraction("quantiles", quantile)
         if self.encoder.level_counts[j]:
             return self.axis(j, 2)
-        return np.unique(quantiles_of(self.record, j, np.atleast_1d(quantiles)))
+        return np.unique(quantiles_of(self.fit, j, np.atleast_1d(quantiles)))
 
     def effect_draws(self, grids: list[Grid]) -> list[np.ndarray]:
         """For each grid, draws of the joint effect of its predictors in the units of the link: draws × its shape."""
-        record = self.record
-        draws = evenly_spaced(len(record.draws), CURVE_DRAWS)
+        fit = self.fit
+        draws = evenly_spaced(len(fit.draws), CURVE_DRAWS)
         results = [np.zeros((len(draws), *grid.shape)) for grid in grids]
         shown: dict[int, np.ndarray] = {}
         for j, values in (axis for grid in grids for axis in grid.axes.items()):
             shown[j] = np.append(shown.get(j, []), values)
+        linear = LinearEffects(fit, draws)
         for s, index in enumerate(draws):
-            for part in record.draws[index].function.parts:
-                if shown.keys().isdisjoint(part.basis.component.B):
-                    continue
-                rules = rules_for([part], self.marginals)
-                reached = {j: shown.get(j, rule.nodes) for j, rule in rules.items()}
-                for products in drawn_products(part, record.host.rows, reached):
-                    piece = Averaged(products, rules)
-                    for grid, result in zip(grids, results, strict=True):
-                        if not grid.axes.keys().isdisjoint(piece.B):
-                            result[s] += _effect_on(grid, piece)
-        broad = BroadEffects(record, draws)
+            pieces = self._linear_pieces(linear, s)
+            for part in fit.drawn[index].parts:
+                if not shown.keys().isdisjoint(part.basis.component.B):
+                    rules = rules_for([part], self.structure.marginals)
+                    reached = {j: shown.get(j, rule.nodes) for j, rule in rules.items()}
+                    pieces += [Averaged(each, rules) for each in drawn_products(part, fit.problem.rows, reached)]
+            for piece, (grid, result) in product(pieces, zip(grids, results, strict=True)):
+                if not grid.axes.keys().isdisjoint(piece.B):
+                    result[s] += _effect_on(grid, piece)
         for grid, result in zip(grids, results, strict=True):
-            for j in grid.axes if broad.kinds and not (grid.pure and len(grid.axes) == 2) else ():
-                deviations = broad.deviations(j, grid.axes[j], self.marginals.distribution(j))
-                result += (broad.coefficients[j] @ deviations).reshape(len(draws), *_spread(grid, (j,)))
-        return [result * self.response.scale for result in results]
+            for j in () if grid.pure and len(grid.axes) == 2 else grid.axes.keys() & linear.coefficients.keys():
+                deviations = linear.deviations(j, grid.axes[j], self.structure.marginals.distribution(j))
+                result += (linear.coefficients[j] @ deviations).reshape(len(draws), *_spread(grid, (j,)))
+        return [result * fit.unit for result in results]
 
     def supported(self, grid: Grid) -> np.ndarray:
         """Whether each point of a grid has a training row near it. Levels of a category must match."""
 
         def coordinates(columns: dict[int, np.ndarray]) -> np.ndarray:
             plain = [self.encoder.unwarped_column(j, values) for j, values in columns.items()]
-            return np.nan_to_num(np.column_stack(plain), nan=-1e6)  # gaps are near gaps alone
+            return np.nan_to_num(np.column_stack(plain), nan=-1e6)  # missing values are near missing values alone
 
-        rows = np.unique(coordinates({j: self.record.problem.design.unit[:, j] for j in grid.axes}), axis=0)
-        radius = max(SUPPORT_RADIUS, 1.5 / math.sqrt(self.record.problem.n))  # few rows leave holes by chance
+        rows = np.unique(coordinates({j: self.fit.problem.design.unit[:, j] for j in grid.axes}), axis=0)
+        radius = max(SUPPORT_RADIUS, 1.5 / math.sqrt(self.fit.problem.n))  # few rows leave holes by chance
         return (KDTree(rows).query(coordinates(grid.flat))[0] <= radius).reshape(grid.shape)
 
     def _requested(self, j: int, values: Any) -> np.ndarray:
         unit = self.encoder.to_unit(j, values)
         check_levels(self.encoder, j, unit)
-        if not len(unit) or (np.isnan(unit).any() and j not in self.record.problem.space.gaps):
+        if not len(unit) or (np.isnan(unit).any() and j not in self.fit.problem.domain.missing_at):
             raise ValueError(
-                f"at must give values of {self.encoder.labels[j]!r}, and none missing: it had no gaps in training."
+                f"at must give values of {self.encoder.predictors[j]!r}, and none missing: it had none in training."
             )
         return unit
 
     def _term_means(self, terms: list[ColumnSet], design: Design) -> tuple[float, dict[ColumnSet, np.ndarray]]:
         """The posterior means of the average of f, and of each term at the rows."""
-        record, space, draws = self.record, self.record.problem.space, self.anova.draws
+        fit, domain, draws = self.fit, self.fit.problem.domain, self.structure.anova.draws
         values, average = {term: np.zeros(len(design.unit)) for term in terms}, 0.0
-        for part in (part for s in draws for part in record.draws[s].function.parts):
-            piece = Averaged(basis_products(part, part.mean, record.host.rows), rules_for([part], self.marginals))
+        linear, parts = LinearEffects(fit, draws, means=True), (p for s in draws for p in fit.drawn[s].parts)
+        for piece in chain(
+            (
+                Averaged(basis_products(p, p.mean, fit.problem.rows), rules_for([p], self.structure.marginals))
+                for p in parts
+            ),
+            (piece for s in range(len(draws)) for piece in self._linear_pieces(linear, s)),
+        ):
             average += piece.mean
             held = [term for term in terms if set(term) <= set(piece.B)]
-            step = max(1, CHUNK_CELLS // (len(part.mean) * len(piece.B)))
+            step = max(1, CHUNK_CELLS // (len(piece.products.weights) * len(piece.B) + 1))
             for rows in (slice(start, start + step) for start in range(0, len(design.unit), step)):
                 deviations = {
                     j: piece.products.along(j, design.unit[rows, j]) - piece.means[j][:, None]
@@ -204,28 +213,30 @@ class Shapes(Structure):
                 }
                 for term in held:
                     values[term][rows] += piece.weights_without(term) @ math.prod(deviations[j] for j in term)
-        broad = BroadEffects(record, draws, means=True)
-        for j, coefficients in broad.coefficients.items():
-            rule = self.marginals.distribution(j)
-            average += coefficients.sum(0) @ broad.averages(j, rule)
+        for j, coefficients in linear.coefficients.items():
+            rule = self.structure.marginals.distribution(j)
+            average += coefficients.sum(0) @ linear.averages(j, rule)
             if (j,) in values:
-                values[j,] += coefficients.sum(0) @ broad.deviations(j, design.unit[:, j], rule)
+                values[j,] += coefficients.sum(0) @ linear.deviations(j, design.unit[:, j], rule)
         for term, column in values.items():
-            # A gap that training never had is averaged over, and every term of that column averages to zero.
-            column[np.isnan(design.unit[:, [j for j in term if j not in space.gaps]]).any(1)] = 0.0
+            # A missing value that training never had is averaged over, and every term of that column averages to zero.
+            column[np.isnan(design.unit[:, [j for j in term if j not in domain.missing_at]]).any(1)] = 0.0
             column /= len(draws)
-        return (average + float(record.functions.linear[MEAN][0][draws].sum())) / len(draws), values
+        return average / len(draws), values
 
     def _adjustments(self, design: Design) -> dict[tuple[Label], np.ndarray]:
         """The posterior mean of each confounder's and grouping column's part in η."""
-        linear, rows = self.record.functions.linear, Rows(self.record.problem.space, design)
-        parts, start = {}, 0
-        for confounder in self.encoder.confounders:
-            span = slice(start, start := start + len(confounder.names))
-            parts[confounder.label,] = design.always[:, span] @ linear[CONFOUNDERS][0].mean(0).numpy()[span]
-        for kind, label in enumerate(self.encoder.group_labels, FIRST_GROUP):
-            parts[label,] = (linear[kind][0].mean(0) @ rows.linear(kind)).numpy()
-        return parts
+        rows = Rows.of(self.fit.domain, design)
+        return {
+            (label,): (means.mean(0)[span] @ kind.on(rows)[span]).numpy()
+            for kind, (means, _) in self.fit.functions.linear.items()
+            for label, span in kind.spans(rows.domain)[1].items()
+        }
+
+    def _linear_pieces(self, linear: LinearEffects, s: int) -> list[Averaged]:
+        joint, least = linear.products(s), max(kind.bandwidth for kind in self.fit.prior.linear)
+        rules = rules_for([], self.structure.marginals, joint, least)
+        return [Averaged(products, rules) for products in joint]
 
 
 def _effect_on(grid: Grid, piece: Averaged) -> np.ndarray | float:

@@ -1,6 +1,6 @@
 """Which predictors matter, and which interact."""
 
-import math
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.arguments import check_count, check_fraction
-from addgp.inputs.tables import Label
+from addgp._util.arguments import check_count, check_fraction
+from addgp.data.rows import ColumnSet, evenly_spaced, subset
+from addgp.data.tables import Label
 from addgp.interpret.anova import Anova, affordable_draws, centred_positions, decompose
 from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.marginals import Marginals
-from addgp.interpret.scenarios import etas
-from addgp.posterior.tables import Sampled
-from addgp.prior import Prior
-from addgp.rows import evenly_spaced, subset
-from addgp.state import ColumnSet
+from addgp.likelihoods import Given
+from addgp.posterior.fit import Fit
 
 MIN_SHARE = 0.01
 SMALLEST_SHARE = 1e-4
@@ -26,16 +24,17 @@ CHANCE_MULTIPLE = 50
 VARIANCE_ROWS = 1000
 
 
-class Structure(Sampled):
-    """The part of `Posterior` that says what matters.
-
-    Each drawn function is split by functional ANOVA, with the predictors independent and distributed as their
+class Structure:
+    """Each drawn function is split by functional ANOVA, with the predictors independent and distributed as their
     training columns. Where that would cost more than the fit did, evenly spaced draws are used.
     """
 
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.encoder = fit, fit.encoder
+
     @cached_property
     def marginals(self) -> Marginals:
-        return Marginals(self.encoder, self.record.problem.design.unit)
+        return Marginals(self.encoder, self.fit.problem.design.unit)
 
     @cached_property
     def anova(self) -> Anova:
@@ -50,12 +49,12 @@ class Structure(Sampled):
         """A row per main effect or interaction, the surest first.
 
         `share` is the posterior mean of the term's variance over that of y, with the interval `lower` to `upper`.
-        `probability` is that of the share exceeding `min_share`. For labels and counts both variances are on the
+        `probability` is that of the share exceeding `min_share`. For classes and counts both variances are on the
         link scale. `draws` sets how many draws to use. Terms far below `min_share` in every draw are not listed.
         """
         check_fraction("min_share", min_share)
         anova = self._decompose(None, draws) if draws is not None else self.anova
-        terms = pd.Series([tuple(self.encoder.labels[j] for j in term) for term in anova.terms], dtype=object)
+        terms = pd.Series([tuple(self.encoder.predictors[j] for j in term) for term in anova.terms], dtype=object)
         frame = pd.DataFrame({"term": terms, **self._shares(anova, anova.variances, min_share, level)})
         frame = frame[(frame["probability"] > 0) | (frame["share"] > min_share / 100)]
         return frame.sort_values(["probability", "share"], ascending=False, ignore_index=True)
@@ -67,16 +66,16 @@ class Structure(Sampled):
         `linearity` is the part of the main effect's variance that the line explains. Categories, and predictors that
         no draw holds, have no row.
         """
-        anova, space = self.anova, self.record.problem.space
+        anova, domain = self.anova, self.fit.problem.domain
         wanted = sorted(anova.trends) if columns is None else positions(self.encoder, columns)
         columns, rows = [j for j in wanted if j in anova.trends], {term: row for row, term in enumerate(anova.terms)}
         slopes = np.array([anova.trends[j] for j in columns]).reshape(len(columns), len(anova.draws)).T
         rules = map(self.marginals.distribution, columns)
-        spreads = [r.weights @ centred_positions(space, j, r) ** 2 for j, r in zip(columns, rules, strict=True)]
+        spreads = [r.weights @ centred_positions(domain, j, r) ** 2 for j, r in zip(columns, rules, strict=True)]
         whole = anova.variances[[rows[j,] for j in columns]].mean(1)
         frame = pd.DataFrame(
-            estimate(slopes * self.response.scale / self.encoder.span[columns], level, "slope"),
-            label_index(self.encoder.labels[j] for j in columns),
+            estimate(slopes * self.fit.unit / self.encoder.span[columns], level, "slope"),
+            label_index(self.encoder.predictors[j] for j in columns),
         )
         return frame.assign(linearity=(np.square(slopes).mean(0) * spreads / whole.clip(1e-300)).clip(max=1))
 
@@ -121,12 +120,15 @@ class Structure(Sampled):
     def inclusion(self, groups: Any = None) -> pd.Series:
         """The probability that each predictor is in some B, or that some column of each named group is.
 
-        `groups` is a dict from a name to columns. Near copies split their probability, and a group reunites it.
+        Columns that were left out have 0. `groups` is a dict from a name to columns.
+        Near copies split their probability, and a group reunites it.
         """
-        if groups is None:
-            return super().inclusion()
         index, sets = self._sets(groups)
-        found = [np.mean([not active.isdisjoint(group) for active in self.active_sets]) for group in sets]
+        holding = defaultdict(set)
+        for s, state in enumerate(self.fit.states):
+            for j in (j for component in state.components for j in component.B):
+                holding[j].add(s)
+        found = [len(set().union(*(holding[j] for j in group))) / len(self.fit.states) for group in sets]
         return pd.Series(found, index, name="inclusion")
 
     def bayes_factors(self, groups: Any = None) -> pd.DataFrame:
@@ -135,49 +137,45 @@ class Structure(Sampled):
         Where every draw includes it, `bayes_factor` is a lower bound: it counts half a draw as an exception.
         """
         index, sets = self._sets(groups)
-        prior = np.array([prior_inclusion(self.record.problem.prior, group) for group in sets])
+        prior = np.array([self.fit.prior.components.inclusion(group) for group in sets])
         posterior = self.inclusion(groups).to_numpy()
-        capped = posterior.clip(max=1 - 0.5 / len(self.active_sets))
+        capped = posterior.clip(max=1 - 0.5 / len(self.fit.draws))
         odds = np.divide(prior, 1 - prior, out=np.full(len(prior), np.nan), where=(prior > 0) & (prior < 1))
         factors = capped / (1 - capped) / odds
         return pd.DataFrame({"prior": prior, "posterior": posterior, "bayes_factor": factors}, index)
 
     def leading(self, count: int) -> list[int]:
         """The positions of the predictors with the largest total shares."""
-        totals = self.anova.totals([(j,) for j in range(len(self.encoder.labels))]).mean(1)
+        totals = self.anova.totals([(j,) for j in range(len(self.encoder.predictors))]).mean(1)
         return np.argsort(-totals, kind="stable")[:count].tolist()
 
     @cached_property
     def response_variances(self) -> np.ndarray:
         """What each kept draw's shares are shares of, on the model's scale."""
-        record, data = self.record, self.record.problem.data
-        if self.likelihood.has_sigma:
-            return np.full(len(record.draws), np.var(data.y - data.offset) or np.var(data.y))
-        rows = evenly_spaced(len(data.y), VARIANCE_ROWS)
-        return etas(record, subset(record.problem.design, rows))[1].var(1) + self._noise_variances
+        fit, problem = self.fit, self.fit.problem
+
+        def explained() -> np.ndarray:
+            return fit.functions.at(subset(problem.design, evenly_spaced(problem.n, VARIANCE_ROWS)))[1].var(1)
+
+        total = explained() + 1 if fit.shown else fit.likelihood.total_variance(problem.data, self._given, explained)
+        return np.broadcast_to(total, len(fit.draws))
 
     @property
-    def _noise_variances(self) -> np.ndarray:
-        """On the link scale, for labels that of the logistic law, and for counts that of a matching log-normal."""
-        record, data = self.record, self.record.problem.data
-        if self.likelihood.has_sigma:
-            return record.sigmas**2 / (1.0 if data.weights is None else data.weights.mean())
-        if self.settings.likelihood == "bernoulli":
-            return np.full(len(record.draws), math.pi**2 / 3)
-        return np.log1p(1 / data.y.mean() + 1 / record.shapes)
+    def _given(self) -> Given:
+        return Given(self.fit.sigmas, self.fit.parameters)
 
     @property
     def _resolvable_share(self) -> float:
-        noise = np.mean(self._noise_variances / self.response_variances)
-        if self.settings.likelihood == "bernoulli":  # a rare event carries less information than its rows suggest
-            noise /= 4 * np.var(self.record.problem.data.y)
-        return float(np.clip(CHANCE_MULTIPLE * noise / self.record.problem.n, SMALLEST_SHARE, MIN_SHARE))
+        likelihood, data = self.fit.likelihood, self.fit.problem.data
+        noise = 1.0 if self.fit.shown else likelihood.noise_variance(data, self._given)
+        share = CHANCE_MULTIPLE * np.mean(noise / self.response_variances) / likelihood.effective_rows(data)
+        return float(np.clip(share, SMALLEST_SHARE, MIN_SHARE))
 
     def _decompose(self, inputs: Any, draws: int | None) -> Anova:
-        draws = affordable_draws(self.record) if draws is None else draws
+        draws = affordable_draws(self.fit) if draws is None else draws
         check_count("draws", draws, 1)
         marginals = self.marginals if inputs is None else self.marginals.replaced(inputs)
-        return decompose(self.record, marginals, evenly_spaced(len(self.record.draws), draws))
+        return decompose(self.fit, marginals, evenly_spaced(len(self.fit.draws), draws))
 
     def _shares(self, anova: Anova, variances: np.ndarray, min_share: float, level: float) -> dict[str, np.ndarray]:
         shares = (variances / self.response_variances[anova.draws]).T
@@ -187,19 +185,9 @@ class Structure(Sampled):
         """The groups' names and predictors. Without groups, each column is its own; one that was left out is empty."""
         encoder = self.encoder
         if groups is None:
-            index = super().inclusion().index
+            apart = {confounder.label for confounder in encoder.confounders} | encoder.groups.keys()
+            index = label_index(label for label in encoder.columns if label not in apart)
             return index, [() if label in encoder.left_out else (encoder.position(label),) for label in index]
         if not isinstance(groups, Mapping):
             raise ValueError(f'groups must map names to columns, as in {{"metals": ["lead", "zinc"]}}; got {groups!r}.')
         return label_index(groups), [positions(encoder, columns) for columns in groups.values()]
-
-
-def prior_inclusion(prior: Prior, group: ColumnSet) -> float:
-    """The prior probability that some B holds a column of the group."""
-    if prior.structure is not None:
-        return float(any(j in B for B in prior.structure for j in group))
-    pool, members = len(prior.interacting), sum(not prior.main_only[j] for j in group)
-    sizes = range(2, len(prior.size_probabilities) + 1)
-    misses = [1 - len(group) / prior.p] + [math.comb(pool - members, d) / math.comb(pool, d) for d in sizes]
-    miss = float(prior.size_probabilities @ misses)
-    return float(prior.k_probabilities @ (1 - miss ** np.arange(len(prior.k_probabilities)))) if group else 0.0

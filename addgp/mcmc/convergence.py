@@ -6,23 +6,27 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from addgp.mcmc.chain import Draw
+from addgp.mcmc.tuning import TUNING
 
 FEWEST_DRAWS = 8
-ENOUGH_ESS, LOW_ENOUGH_R_HAT = 280, 1.04
 
 
 def convergence(chains: list[list[Draw]]) -> dict[str, tuple[float, float]]:
     """R-hat and ESS of σ, K and f. For f they are medians over a spread of training rows."""
     return {
-        "sigma": _r_hat_and_ess(np.array([[[draw.state.sigma for draw in chain] for chain in chains]])),
-        "K": _r_hat_and_ess(np.array([[[len(draw.state.components) for draw in chain] for chain in chains]], float)),
+        "sigma": _r_hat_and_ess(np.array([[[draw.sigma for draw in chain] for chain in chains]])),
+        "K": _r_hat_and_ess(
+            np.array([[[len(draw.states[0].components) for draw in chain] for chain in chains]], float)
+        ),
         "f": _r_hat_and_ess(np.array([[draw.probes for draw in chain] for chain in chains]).transpose(2, 0, 1)),
     }
 
 
 def has_converged(chains: list[list[Draw]]) -> bool:
     found = convergence(chains)
-    return not any(r_hat > LOW_ENOUGH_R_HAT or ess < ENOUGH_ESS for r_hat, ess in (found["sigma"], found["f"]))
+    return not any(
+        r_hat > TUNING.low_enough_r_hat or ess < TUNING.enough_ess for r_hat, ess in (found["sigma"], found["f"])
+    )
 
 
 def _r_hat_and_ess(traces: np.ndarray) -> tuple[float, float]:

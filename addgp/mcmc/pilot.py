@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from addgp.data.transform import Transform, normal_mean
 from addgp.engines import Conditional
-from addgp.inputs.transform import Transform, normal_mean
-from addgp.likelihoods import Working
-from addgp.mcmc.chain import one_thread
+from addgp.likelihoods import PseudoData
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run, advance
+from addgp.mcmc.sampler import one_thread
 
 FEWEST_ROWS, MOST_ROWS = 30, 400
 SWEEPS = 30
@@ -24,11 +24,20 @@ MOST_TIES = 0.1  # the share of rows at the end of the short tail
 MOST_BIAS = 0.05  # of the mean's distance from that end
 
 
+def may_transform(problem: Problem) -> bool:
+    """Offsets, weights and confounders' coefficients are stated in the units of y, which a transform changes."""
+    settings, data = problem.settings, problem.data
+    plain = data.weights is None and (data.offset == problem.baseline).all() and not problem.domain.encoder.confounders
+    return settings.transform_y and settings.standardize and plain and not problem.likelihood.has_latents
+
+
 def learn_transform(problem: Problem) -> Transform | None:
     """A transform if y is skewed, its errors grow towards its long tail, and the transformed y is far more probable.
 
     A transform moves effects off the scale of y, so a skewed f with even noise, or with none, does not get one.
     """
+    if not may_transform(problem):
+        return None
     y = problem.data.y
     if problem.n < FEWEST_ROWS or abs(stats.skew(y)) < LEAST_SKEWNESS:
         return None
@@ -62,9 +71,10 @@ class _Pilot(NamedTuple):
     def run(cls, problem: Problem) -> "_Pilot":
         """Its seed is fixed, so that the data alone decide which model is fitted."""
         run = Run.begin(problem, chains=1, warmup=SWEEPS, draws=1, seed=0)
-        (chain,), y = advance(problem, run, n_jobs=1, progress=False, unit=1.0).chains, problem.data.y
-        engine = problem.start_engine(Working(y, None), chain.state, chain.noise_floor)
-        (means, variances), sigma = Conditional(engine).leave_one_out(), chain.state.sigma
+        (chain,), y = advance(problem, run, n_jobs=1, progress=False).chains, problem.data.y
+        state = chain.positions[0].state
+        engine = problem.start_engine(PseudoData(y, None), state, chain.positions[0].noise_floor)
+        (means, variances), sigma = Conditional(engine).leave_one_out(), state.sigma
         # Without terms, a row's prediction is the mean of the others, which mirrors its own response.
-        trend = stats.spearmanr(means, np.abs(y - means)).statistic if len(chain.state.terms) > 1 else 0.0
+        trend = stats.spearmanr(means, np.abs(y - means)).statistic if len(state.terms) > 1 else 0.0
         return cls(chain.score, sigma, means, np.sqrt(variances + sigma**2), trend * math.sqrt(problem.n))

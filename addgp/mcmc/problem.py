@@ -7,29 +7,50 @@ from typing import Any
 import numpy as np
 import torch
 
+from addgp.data import Design, Response, check_offset
+from addgp.data.rows import Domain, Rows, evenly_spaced, subset
+from addgp.data.transform import Transform
 from addgp.engines import Engine, Plan
-from addgp.inputs import Design
-from addgp.likelihoods import LIKELIHOODS, Likelihood, Observations, Working
+from addgp.engines.plan import check_memory
+from addgp.likelihoods import Likelihood, Observations, PseudoData, likelihood_of
 from addgp.mcmc.proposals import Lookalikes
-from addgp.prior import Prior
-from addgp.rows import Rows, Space, evenly_spaced, subset
-from addgp.screening import Screen
-from addgp.state import State
+from addgp.mcmc.screening import Screen
+from addgp.mcmc.tuning import TUNING
+from addgp.prior import Prior, Settings, State
+from addgp.prior.binding import encode, priors_for
 
-MOST_SCREENED_ROWS = 50_000
-SCREEN_CELLS = 15_000_000
 PROBE_ROWS = 25
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    space: Space
+    """On the model's scale, η = f + `data.offset`. The user's link scale is `response.centre` + `response.scale`·η."""
+
+    settings: Settings
+    response: Response
+    baseline: float  # the part of `data.offset` that centres η
+    domain: Domain
     design: Design
     data: Observations
-    prior: Prior
-    likelihood_name: str
+    priors: tuple[Prior, ...]  # one for each of the likelihood's functions
     engine: str = "auto"
     device: str = "cpu"
+
+    @classmethod
+    def of(
+        cls, settings: Settings, X: Any, y: Any, weights: Any = None, offset: Any = None, engine: str = "auto"
+    ) -> "Problem":
+        settings = settings.snapshot()
+        likelihood = likelihood_of(settings.likelihood)
+        response, values = likelihood.read(y, X, settings.standardize)
+        check_memory(engine, len(values), 0, 0, 1)  # before any work on a table that cannot be fitted
+        offset = check_offset(offset, X)
+        known = np.zeros(len(values)) if offset is None else offset / response.scale
+        data = Observations(values, known, likelihood.read_weights(weights, X))
+        baseline = likelihood.baseline(data) if settings.standardize else 0.0
+        domain, design = encode(settings, X)
+        priors = priors_for(settings, domain, design, data, Plan.choose(engine, len(values)).dense)
+        return cls(settings, response, baseline, domain, design, replace(data, offset=known + baseline), priors, engine)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers rebuild the cached tensors, which is cheaper than sending them."""
@@ -41,15 +62,15 @@ class Problem:
 
     @property
     def likelihood(self) -> Likelihood:
-        return LIKELIHOODS[self.likelihood_name]
+        return likelihood_of(self.settings.likelihood)
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows(self.space, self.design, self.device)
+        return Rows.of(self.domain, self.design, self.device)
 
     @property
     def screened_rows(self) -> slice:
-        return slice(None, None, -(-self.n // MOST_SCREENED_ROWS))
+        return slice(None, None, -(-self.n // TUNING.most_screened_rows))
 
     @property
     def probe_rows(self) -> np.ndarray:
@@ -59,7 +80,7 @@ class Problem:
     @cached_property
     def screen(self) -> Screen:
         columns = self.rows.columns[:, self.screened_rows]
-        categories = np.flatnonzero(self.space.encoder.level_counts)
+        categories = np.flatnonzero(self.domain.encoder.level_counts)
         if len(categories):
             # Levels have no order, so each stands at its mean response.
             columns, y = columns.clone(), self.data.y[self.screened_rows]
@@ -67,12 +88,17 @@ class Problem:
                 codes = self.design.unit[self.screened_rows, j].astype(int)
                 means = np.bincount(codes, y - y.mean()) / (np.bincount(codes) + 5) / (y.std() or 1)
                 columns[j] = torch.as_tensor(means[codes])
-        # Higher degrees see effects that oscillate, where the table is small enough to afford them.
-        return Screen(columns, int(np.clip(SCREEN_CELLS // columns.numel(), 3, 14)))
+        return Screen(columns, int(np.clip(TUNING.screen_cells // columns.numel(), 3, 14)))
 
     @cached_property
     def lookalikes(self) -> Lookalikes:
         return Lookalikes(Screen(self.rows.columns[:, :: -(-self.n // 1000)], degree=1))
+
+    def transformed(self, transform: Transform | None) -> "Problem":
+        if transform is None:
+            return self
+        data = replace(self.data, y=transform.apply(self.data.y))
+        return replace(self, response=replace(self.response, transform=transform), data=data)
 
     def subsample(self, size: int, seed: int) -> "Problem":
         """The same model on `size` rows. For one seed, larger subsamples contain the smaller ones."""
@@ -84,5 +110,5 @@ class Problem:
         engine = "auto" if self.engine == "lowrank" else self.engine
         return replace(self, design=subset(self.design, rows), data=self.data.subset(rows), engine=engine)
 
-    def start_engine(self, working: Working, state: State, noise_floor: float) -> Engine:
-        return Engine(self.rows, Plan.choose(self.engine, self.n), working, state, noise_floor)
+    def start_engine(self, pseudo: PseudoData, state: State, noise_floor: float) -> Engine:
+        return Engine(self.rows, Plan.choose(self.engine, self.n), pseudo, state, noise_floor)

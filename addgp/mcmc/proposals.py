@@ -9,14 +9,15 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from addgp.mcmc.guide import Guide, covered
-from addgp.prior import Prior, log_normal
-from addgp.screening import Screen
-from addgp.state import ColumnSet, Component
+from addgp.data.rows import ColumnSet
+from addgp.kernels import Component
+from addgp.mcmc.screening import Screen
+from addgp.mcmc.shortlist import Shortlist, covered
+from addgp.mcmc.tuning import TUNING
+from addgp.terms.amplitudes import log_normal
+from addgp.terms.components import ComponentPrior
 
 Key = TypeVar("Key", bound=Hashable)
-LEAST_CORRELATION = 0.4
-LEAST_EFFORT = 0.05
 
 
 class Weighted(Generic[Key]):
@@ -37,17 +38,17 @@ class Weighted(Generic[Key]):
 
 
 class SetProposal:
-    """The guide's shortlist, mixed with uniform draws so that every set can be reached."""
+    """The shortlist, mixed with uniform draws so that every set can be reached."""
 
-    def __init__(self, prior: Prior, guide: Guide) -> None:
+    def __init__(self, prior: ComponentPrior, shortlist: Shortlist) -> None:
         self.p = prior.p
-        self.listed = Weighted(guide.sets)
-        self.listed_share = (0.6 if guide.usual_size is None else 0.5) if self.listed else 0.0
-        self._essential, self._usual_size = set(guide.essential), guide.usual_size
+        self.listed = Weighted(shortlist.sets)
+        self.listed_share = (0.6 if shortlist.usual_size is None else 0.5) if self.listed else 0.0
+        self._essential, self._usual_size = set(shortlist.essential), shortlist.usual_size
         self._efforts: dict[tuple[tuple[ColumnSet, ...], ...], float] = {}
         columns: dict[int, float] = defaultdict(float)
         self._extensions: dict[ColumnSet, dict[int, float]] = defaultdict(dict)
-        for B, weight in guide.sets.items():
+        for B, weight in shortlist.sets.items():
             for k, j in enumerate(B):
                 columns[j] = max(columns[j], weight / len(B))
                 self._extensions[B[:k] + B[k + 1 :]][j] = weight
@@ -61,11 +62,11 @@ class SetProposal:
         if (leaving, entering) not in self._efforts:
             disturbs = (covered(leaving) ^ covered(entering)) & self._essential
             unlikely = disturbs or max(map(len, leaving + entering)) > self._usual_size
-            self._efforts[leaving, entering] = LEAST_EFFORT if unlikely else 1.0
+            self._efforts[leaving, entering] = TUNING.least_effort if unlikely else 1.0
         return self._efforts[leaving, entering]
 
     def split_weight(self, B: ColumnSet) -> float:
-        return LEAST_EFFORT if len(B) == 1 or B in self._essential else 1.0
+        return TUNING.least_effort if len(B) == 1 or B in self._essential else 1.0
 
     def draw_column(self, rng: np.random.Generator) -> int:
         return self.columns.draw(rng) if rng.random() < self.listed_share else int(rng.random() * self.p)
@@ -109,12 +110,12 @@ class Lookalikes:
         if j not in self._known:
             r = self._screen.correlations(j).abs().clamp_(max=1).cpu().numpy()
             r[j] = 0
-            close = np.flatnonzero(r > LEAST_CORRELATION)
+            close = np.flatnonzero(r > TUNING.least_correlation)
             self._known[j] = Weighted(dict(zip(close.tolist(), (1 / (1.001 - r[close])).tolist(), strict=True)))
         return self._known[j]
 
 
-class Guess(NamedTuple):
+class ScaleNormal(NamedTuple):
     """A normal law for a component's coordinates. log L leans on the log A's: smoother functions need more of it."""
 
     means: list[float]
@@ -137,58 +138,54 @@ class Guess(NamedTuple):
 
 
 class ScaleProposal:
-    """(A, L) for a new component on B: a mixture of the prior, the guide's memory and the components it replaces."""
+    """(A, L) for a new component on B: a mixture of the prior, warm-up's memory and the components it replaces."""
 
-    def __init__(self, prior: Prior, guide: Guide, noise_sd: float, n: int) -> None:
-        self.prior, self.guide = prior, guide
+    def __init__(self, prior: ComponentPrior, shortlist: Shortlist, noise_sd: float, n: int) -> None:
+        self.prior, self.shortlist = prior, shortlist
         self.log_noise, self.log_faint = math.log(noise_sd), math.log(3 * noise_sd / math.sqrt(n))
-        self._remembered: dict[ColumnSet, Guess | None] = {}
+        self._remembered: dict[ColumnSet, ScaleNormal | None] = {}
 
     def draw(self, B: ColumnSet, parents: tuple[Component, ...], rng: np.random.Generator) -> Component:
-        guesses = self._mixture(B, parents)
-        guess = guesses[Weighted(dict(enumerate(weight for weight, _ in guesses))).draw(rng)][1]
-        return self.prior.component(B, self.prior.draw_scales(len(B), rng) if guess is None else guess.draw(rng))
+        laws = self._mixture(B, parents)
+        law = laws[Weighted(dict(enumerate(weight for weight, _ in laws))).draw(rng)][1]
+        return self.prior.component(B, self.prior.draw_scales(len(B), rng) if law is None else law.draw(rng))
 
     def log_density(self, component: Component, parents: tuple[Component, ...]) -> float:
-        coordinates, guesses = self.prior.coordinates(component), self._mixture(component.B, parents)
+        coordinates, laws = self.prior.coordinates(component), self._mixture(component.B, parents)
         logs = [
             math.log(weight)
-            + (
-                self.prior.log_scales(len(component.B), coordinates)
-                if guess is None
-                else guess.log_density(coordinates)
-            )
-            for weight, guess in guesses
+            + (self.prior.log_scales(len(component.B), coordinates) if law is None else law.log_density(coordinates))
+            for weight, law in laws
         ]
         top = max(logs)
-        return top + math.log(sum([math.exp(value - top) for value in logs]) / sum([weight for weight, _ in guesses]))
+        return top + math.log(sum([math.exp(value - top) for value in logs]) / sum([weight for weight, _ in laws]))
 
-    def remembered(self, B: ColumnSet) -> Guess | None:
+    def remembered(self, B: ColumnSet) -> ScaleNormal | None:
         if B not in self._remembered:
-            history = self.guide.scales.get(B)
-            self._remembered[B] = _fit_guess(np.array(history)) if history else None
+            history = self.shortlist.scales.get(B)
+            self._remembered[B] = _fit_normal(np.array(history)) if history else None
         return self._remembered[B]
 
-    def _mixture(self, B: ColumnSet, parents: tuple[Component, ...]) -> list[tuple[float, Guess | None]]:
-        """Weighted guesses. None stands for the prior."""
+    def _mixture(self, B: ColumnSet, parents: tuple[Component, ...]) -> list[tuple[float, ScaleNormal | None]]:
+        """Weighted laws. None stands for the prior."""
         count = self.prior.scale_count(len(B))
-        mean, sd = self.prior.log_a_moments(len(B))
-        guesses: list[tuple[float, Guess | None]] = [(0.1, None)]
+        mean, sd = self.prior.log_a_mean_sd(len(B))
+        laws: list[tuple[float, ScaleNormal | None]] = [(0.1, None)]
         remembered = self.remembered(B)
         if remembered is not None:
-            guesses.append((0.7, remembered))
+            laws.append((0.7, remembered))
         if not parents:
             # Faint, nearly flat, and as large as the noise.
-            guesses.append((0.3, Guess([mean] * count + [self.log_faint], [sd] * count + [1.0])))
-            guesses.append(
-                (0.3, Guess([mean - sd] * count + [self.log_faint + 2], [0.8 * sd] * count + [0.8], -0.6 / count))
+            laws.append((0.3, ScaleNormal([mean] * count + [self.log_faint], [sd] * count + [1.0])))
+            laws.append(
+                (0.3, ScaleNormal([mean - sd] * count + [self.log_faint + 2], [0.8 * sd] * count + [0.8], -0.6 / count))
             )
-            guesses.append((0.3, Guess([mean + sd / 2] * count + [self.log_noise], [0.7 * sd] * count + [1.0])))
+            laws.append((0.3, ScaleNormal([mean + sd / 2] * count + [self.log_noise], [0.7 * sd] * count + [1.0])))
             if self.prior.settings.log_a is not None:  # its tail is heavy enough for very rough components
-                guesses.append((0.15, Guess([mean + 2 * sd] * count + [self.log_noise - 0.5], [sd] * count + [0.5])))
+                laws.append((0.15, ScaleNormal([mean + 2 * sd] * count + [self.log_noise - 0.5], [sd] * count + [0.5])))
             elif len(B) == 1:
-                guesses.append((0.12, Guess([mean + 2 * sd, self.log_noise - 0.3], [0.4, 0.5])))
-            return guesses
+                laws.append((0.12, ScaleNormal([mean + 2 * sd, self.log_noise - 0.3], [0.4, 0.5])))
+            return laws
         inherited = {
             j: math.log(A)
             for parent in sorted(parents, key=lambda c: c.L)
@@ -201,15 +198,15 @@ class ScaleProposal:
                 sds = [spread / math.sqrt(count) if j in inherited else sd for j in B]
             else:
                 means, sds = [sum(inherited.values()) / len(inherited)], [spread]
-            guesses.append((weight, Guess([*means, log_L], [*sds, 1.3 * spread])))
-        return guesses
+            laws.append((weight, ScaleNormal([*means, log_L], [*sds, 1.3 * spread])))
+        return laws
 
 
-def _fit_guess(history: np.ndarray) -> Guess:
+def _fit_normal(history: np.ndarray) -> ScaleNormal:
     """A normal fit, widened where there are few entries."""
     deviations = history - history.mean(0)
     log_A, log_L = deviations[:, :-1].sum(1), deviations[:, -1]
     lean = float(log_A @ log_L / (log_A @ log_A + 0.2))
     deviations[:, -1] -= lean * log_A
     sds = np.sqrt((1.2 * np.square(deviations).sum(0) + 0.2) / (len(history) + 1))
-    return Guess(history.mean(0).tolist(), sds.tolist(), lean)
+    return ScaleNormal(history.mean(0).tolist(), sds.tolist(), lean)

@@ -1,32 +1,95 @@
-"""One Metropolis–Hastings step."""
+"""Metropolis–Hastings steps on one additive function, with f integrated out."""
 
 import math
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
 from addgp.engines import Engine
-from addgp.mcmc.moves import Kit, Move
-from addgp.metropolis import accept
+from addgp.likelihoods import PseudoData
+from addgp.mcmc.chain import Position
+from addgp.mcmc.metropolis import accept
+from addgp.mcmc.moves import Move, Proposals, move_weights
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.proposals import ScaleProposal, SetProposal, Weighted
+from addgp.mcmc.shortlist import Shortlist
+from addgp.prior import State
 
 
-def step(engine: Engine, move: Move, kit: Kit, rng: np.random.Generator) -> float | None:
-    """Try one move. Returns the gain in log posterior if it is accepted."""
-    state, prior = engine.state, kit.prior
-    proposal = move(state, kit, rng)
+class Outcome(NamedTuple):
+    move: str
+    accepted: bool
+    gain: float = 0.0  # in log posterior
+
+
+def step(engine: Engine, move: Move, proposals: Proposals, rng: np.random.Generator) -> Outcome | None:
+    """Try one move. None if it had nothing to propose."""
+    state, prior = engine.state, proposals.prior
+    proposal = move(state, proposals, rng)
     if proposal is None:
         return None
-    leaving, entering, log_proposal_ratio, sigma = proposal
+    name, leaving, entering, log_proposal_ratio, sigma = proposal
     new = state.changed(leaving, entering, sigma)
-    gain = prior.log_count(len(new.components)) - prior.log_count(len(state.components))
+    gain = prior.components.log_count(len(new.components)) - prior.components.log_count(len(state.components))
     gain += sum(map(prior.log_term, entering)) - sum(map(prior.log_term, leaving))
     gain += prior.log_sigma(new.sigma) - prior.log_sigma(state.sigma)
-    if not gain + log_proposal_ratio > -math.inf:
-        return None
-    fit = engine.propose(leaving, entering, new)
-    if fit is None:
-        return None
+    if not gain + log_proposal_ratio > -math.inf or (fit := engine.propose(leaving, entering, new)) is None:
+        return Outcome(name, False)
     gain += fit.log_likelihood - engine.log_likelihood
     if not accept(gain + log_proposal_ratio, rng):
-        return None
+        return Outcome(name, False)
     engine.commit(fit)
-    return gain
+    return Outcome(name, True, gain)
+
+
+class FunctionSampler:
+    """One function's engine and moves, and the tally of those moves. It knows the likelihood only as pseudo-data."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        index: int,
+        start: Position,
+        pseudo: PseudoData,
+        shortlist: Shortlist,
+        rng: np.random.Generator,
+    ) -> None:
+        self.problem, self.index, self.prior, self.rng = problem, index, problem.priors[index], rng
+        self.noise_floor, self.failures = start.noise_floor, 0
+        self.engine = problem.start_engine(pseudo, start.state, start.noise_floor)
+        self.moves = Weighted(move_weights(self.prior))
+        self.tally: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))
+        self._counted_work = 0.0
+        self.follow(shortlist)
+
+    @property
+    def noise_sd(self) -> float:
+        """The noise sd of a typical row in the Gaussian problem that the engine sees."""
+        precision = 1.0 if self.engine.pseudo.precision is None else self.engine.pseudo.precision.mean()
+        return math.sqrt(self.engine.state.sigma**2 / precision + self.engine.fit.missed)
+
+    def follow(self, shortlist: Shortlist) -> None:
+        components, n = self.prior.components, self.problem.n
+        scales = ScaleProposal(components, shortlist, self.noise_floor, n)
+        self.proposals = Proposals(self.prior, SetProposal(components, shortlist), scales, self.problem.lookalikes, n)
+
+    def restart(self, state: State, noise_floor: float | None = None) -> None:
+        """Jump to another state or truncation. Only warm-up may do this."""
+        self.failures += self.engine.failures
+        self.noise_floor, pseudo = noise_floor or self.noise_floor, self.engine.pseudo
+        del self.engine  # its features can be most of the memory in use
+        self.engine = self.problem.start_engine(pseudo, state, self.noise_floor)
+
+    def step(self, move: Move | None = None) -> float:
+        """Try `move`, or a random one. Returns the gain in log posterior."""
+        outcome = step(self.engine, move or self.moves.draw(self.rng), self.proposals, self.rng)
+        if outcome is None:
+            return 0.0
+        self.count(outcome.move, outcome.accepted)
+        return outcome.gain
+
+    def count(self, move: str, accepted: bool) -> None:
+        """Enter a move in the tally, with all the work since the last one."""
+        self.tally[move] += 1, accepted, self.engine.work - self._counted_work
+        self._counted_work = self.engine.work

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from addgp.interpret.findings import Findings, number, printable
-from addgp.rows import evenly_spaced
+from addgp._util.text import number, printable
+from addgp.data.rows import evenly_spaced
+from addgp.interpret.findings import Findings
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
@@ -62,8 +63,8 @@ def shortened(text: str, most: int = 36) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def term_name(fit: Findings, term: tuple[Any, ...], most: int = 48) -> str:
-    return " × ".join(shortened(fit.name_of(label), max(12, most // len(term))) for label in term)
+def term_name(findings: Findings, term: tuple[Any, ...], most: int = 48) -> str:
+    return " × ".join(shortened(findings.name_of(label), max(12, most // len(term))) for label in term)
 
 
 def label(ax: Axes, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
@@ -87,8 +88,8 @@ def say(ax: Axes, text: str) -> None:
     ax.set_axis_off()
 
 
-def shown_rows(fit: Findings, most: int = MOST_POINTS) -> np.ndarray:
-    return evenly_spaced(fit.record.problem.n, most)
+def shown_rows(findings: Findings, most: int = MOST_POINTS) -> np.ndarray:
+    return evenly_spaced(findings.problem.n, most)
 
 
 def dots(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = INK) -> Any:
@@ -100,50 +101,52 @@ def dots(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = INK) -> Any:
 class Scale:
     """How one predictor lies along an axis. `values`, on the cube, are those to evaluate."""
 
-    fit: Findings
+    findings: Findings
     j: int
     values: np.ndarray
 
     @classmethod
-    def of(cls, fit: Findings, j: int, points: int, most_levels: int = MOST_LEVELS) -> "Scale":
-        if not fit.encoder.level_counts[j]:
-            return cls(fit, j, fit.axis(j, points))
-        levels = fit.encoder.types[fit.encoder.labels[j]].levels
-        counts = np.bincount(fit.record.problem.design.unit[:, j].astype(int))
+    def of(cls, findings: Findings, j: int, points: int, most_levels: int = MOST_LEVELS) -> "Scale":
+        if not findings.encoder.level_counts[j]:
+            return cls(findings, j, findings.shapes.axis(j, points))
+        levels = findings.encoder.types[findings.encoder.predictors[j]].levels
+        counts = np.bincount(findings.problem.design.unit[:, j].astype(int))
         commonest = np.argsort(-counts, kind="stable")[:most_levels].tolist()
         numbers = all(isinstance(level, int | float) for level in levels)
-        return cls(fit, j, np.array(sorted(commonest, key=lambda k: levels[k] if numbers else str(levels[k])), float))
+        return cls(
+            findings, j, np.array(sorted(commonest, key=lambda k: levels[k] if numbers else str(levels[k])), float)
+        )
 
     @property
     def is_category(self) -> bool:
-        return bool(self.fit.encoder.level_counts[self.j])
+        return bool(self.findings.encoder.level_counts[self.j])
 
     @property
     def is_discrete(self) -> bool:
         """Whether `values` are all that the column takes, with nothing between them."""
-        column = self.fit.record.problem.design.unit[:, self.j]
+        column = self.findings.problem.design.unit[:, self.j]
         return self.is_category or bool((np.isin(column, self.values) | np.isnan(column)).all())
 
     @property
     def kind(self) -> str:
-        column = self.fit.encoder.types.get(self.fit.encoder.labels[self.j])
+        column = self.findings.encoder.types.get(self.findings.encoder.predictors[self.j])
         return "number" if column is None else column.kind
 
     @property
     def name(self) -> str:
-        encoder = self.fit.encoder
-        name, levels = shortened(self.fit.name_of(encoder.labels[self.j])), encoder.level_counts[self.j]
+        encoder = self.findings.encoder
+        name, levels = shortened(self.findings.name_of(encoder.predictors[self.j])), encoder.level_counts[self.j]
         if levels > len(self.values):
             return f"{name} ({len(self.values)} commonest of {levels})"
         return f"{name} (days)" if self.kind == "duration" else name
 
     def place(self, unit: np.ndarray | None = None) -> np.ndarray:
-        """Coordinates along the axis. Gaps, and levels that are not shown, are NaN."""
+        """Coordinates along the axis. Missing values, and levels that are not shown, are NaN."""
         unit = self.values if unit is None else unit
         if self.is_category:
             matches = unit[:, None] == self.values
             return np.where(matches.any(1), matches.argmax(1), np.nan)
-        values = self.fit.encoder.from_unit(self.j, unit)
+        values = self.findings.encoder.from_unit(self.j, unit)
         if self.kind == "date":
             return dates.date2num(values)
         return values / np.timedelta64(1, "D") if self.kind == "duration" else values
@@ -151,7 +154,7 @@ class Scale:
     def texts(self) -> list[str]:
         if self.kind in ("number", "duration"):
             return [printable(None) if math.isnan(value) else number(value) for value in self.place()]
-        values = self.fit.encoder.from_unit(self.j, self.values)
+        values = self.findings.encoder.from_unit(self.j, self.values)
         return [shortened(printable(v), 18) for v in (values.astype("M8[D]") if self.kind == "date" else values)]
 
     def mark(self, axis: Axis) -> None:
@@ -195,7 +198,7 @@ def surface(ax: Axes, across: Scale, up: Scale, values: np.ndarray, supported: n
     across.mark(ax.xaxis)
     up.mark(ax.yaxis)
     if not (across.is_discrete or up.is_discrete):
-        unit = across.fit.record.problem.design.unit[shown_rows(across.fit, 400)]
+        unit = across.findings.problem.design.unit[shown_rows(across.findings, 400)]
         ax.plot(across.place(unit[:, across.j]), up.place(unit[:, up.j]), "o", ms=1.3, mew=0, color=INK, alpha=0.45)
     return drawn
 

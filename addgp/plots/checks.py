@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import special, stats
 
-from addgp.interpret.findings import Findings, printable
+from addgp._util.text import printable
+from addgp.interpret.findings import Findings
 from addgp.plots import canvas
 
 MOST_TRACES = 6
@@ -19,12 +20,12 @@ TRACE_NAMES = {
 }
 
 
-def plot_trace(fit: Findings, figure: Figure | None = None) -> np.ndarray:
-    draws, chains = fit.draws.drop(columns=["chain", "draw"]), len(fit.record.run.draws)
+def plot_trace(findings: Findings, figure: Figure | None = None) -> np.ndarray:
+    draws, chains = findings.tables.draws().drop(columns=["chain", "draw"]), len(findings.fit.run.draws)
     traces = {TRACE_NAMES.get(name, printable(name)): column.to_numpy() for name, column in draws.items()}
     traces = dict(list(traces.items())[: MOST_TRACES - 1])
-    first_row = np.array([draw.probes[0] for draw in fit.record.draws]) + fit.record.baseline
-    traces["f at the first row"] = fit.to_user(first_row, "link")
+    first_row = np.array([draw.probes[0] for draw in findings.fit.draws]) + findings.fit.baseline
+    traces["f at the first row"] = findings.fit.centre + findings.fit.unit * first_row
     axes = canvas.panels(figure, len(traces), 3, 3.5, 2.3)
     for ax, (name, trace) in zip(axes, traces.items(), strict=True):
         ax.set_prop_cycle(color=canvas.PALETTE)
@@ -36,10 +37,10 @@ def plot_trace(fit: Findings, figure: Figure | None = None) -> np.ndarray:
     return axes
 
 
-def plot_calibration(fit: Findings, ax: Axes | None = None) -> Axes:
-    table, ax = fit.quick_check, canvas.one_panel(ax, 4.6, 4.0)
+def plot_calibration(findings: Findings, ax: Axes | None = None) -> Axes:
+    table, ax = findings.checks.quick, canvas.one_panel(ax, 4.6, 4.0)
     ax.plot([0, 1], [0, 1], color=canvas.GREY, lw=0.8)
-    if fit.response.classes is None:
+    if findings.response.classes is None:
         levels, n = np.linspace(0, 1, 51), len(table)
         covered = (np.abs(2 * table["pit"].to_numpy() - 1)[:, None] <= levels).mean(0)
         ax.fill_between(levels, *np.divide(stats.binom.interval(0.95, n, levels), n), color=canvas.PALE, lw=0)
@@ -51,19 +52,21 @@ def plot_calibration(fit: Findings, ax: Axes | None = None) -> Axes:
         (predicted, observed), sizes = np.array([rows.mean(0) for rows in bins]).T, np.array(list(map(len, bins)))
         ax.vlines(predicted, *np.divide(stats.binom.interval(0.95, sizes, predicted), sizes), color=canvas.PALE, lw=6)
         ax.plot(predicted, observed, "o", color=canvas.BLUE, ms=5)
-        canvas.label(ax, f"predicted {canvas.shortened(fit.outcome_name)}", "frequency in left-out rows", "Calibration")
+        canvas.label(
+            ax, f"predicted {canvas.shortened(findings.outcome_name)}", "frequency in left-out rows", "Calibration"
+        )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
 
-def plot_residuals(fit: Findings, ax: Axes | None = None) -> Axes:
-    table, ax = fit.quick_check, canvas.one_panel(ax, 4.6, 4.0)
-    if fit.likelihood.has_sigma:
+def plot_residuals(findings: Findings, ax: Axes | None = None) -> Axes:
+    table, ax = findings.checks.quick, canvas.one_panel(ax, 4.6, 4.0)
+    if not findings.fit.likelihood.link:
         residuals, name = (table["observed"] - table["mean"]).to_numpy(), "observed − predicted"
     else:
         residuals, name = special.ndtri(table["pit"].to_numpy().clip(1e-6, 1 - 1e-6)), "normal quantile residual"
     ax.axhline(0, color=canvas.GREY, lw=0.8)
     canvas.dots(ax, table["mean"].to_numpy(), residuals, canvas.BLUE)
-    canvas.label(ax, f"predicted {canvas.shortened(fit.outcome_name)}", name, "Residuals of left-out rows")
+    canvas.label(ax, f"predicted {canvas.shortened(findings.outcome_name)}", name, "Residuals of left-out rows")
     return ax

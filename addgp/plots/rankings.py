@@ -3,17 +3,17 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from addgp.arguments import check_count
+from addgp._util.arguments import check_count
 from addgp.interpret.findings import Findings
 from addgp.interpret.structure import MIN_SHARE
 from addgp.plots import canvas
 from addgp.plots.canvas import Page
 
 
-def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | Page | None = None) -> Axes:
+def plot_inclusion(findings: Findings, top: int = 20, ax: Axes | Page | None = None) -> Axes:
     check_count("top", top, 1)
-    table = fit.importance().join(fit.bayes_factors())
-    table = table[[label not in fit.encoder.left_out for label in table.index]]
+    table = findings.structure.importance().join(findings.structure.bayes_factors())
+    table = table[[label not in findings.encoder.left_out for label in table.index]]
     table = table.sort_values(["probability", "posterior", "share"], ascending=False)
     shown, rows = table.iloc[:top], np.arange(min(top, len(table)))
     ax = canvas.one_panel(ax, 7.2, 1.0 + 0.23 * len(shown))
@@ -22,7 +22,7 @@ def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | Page | None = None) 
         ax.plot(shown["posterior"], rows, "o", ms=4.5, color=canvas.INK, clip_on=False)[0],
         ax.plot(shown["prior"], rows, "|", ms=9, mew=1.8, color=canvas.RED, clip_on=False, zorder=3)[0],
     ]
-    _name_rows(ax, [canvas.term_name(fit, (label,), 36) for label in shown.index])
+    _name_rows(ax, [canvas.term_name(findings, (label,), 36) for label in shown.index])
     ax.set_xlim(0, 1)
     rest = table["probability"].iloc[top:]
     note = f" (the other {len(rest):,} predictors: at most {rest.max():.2f})" if len(rest) else ""
@@ -32,9 +32,9 @@ def plot_inclusion(fit: Findings, top: int = 20, ax: Axes | Page | None = None) 
     return ax
 
 
-def plot_interactions(fit: Findings, top: int = 12, level: float = 0.95, ax: Axes | Page | None = None) -> Axes:
+def plot_interactions(findings: Findings, top: int = 12, level: float = 0.95, ax: Axes | Page | None = None) -> Axes:
     check_count("top", top, 1)
-    effects = fit.effects(level=level)
+    effects = findings.structure.effects(level=level)
     shown = effects.loc[[len(term) > 1 for term in effects["term"]]].iloc[:top]
     ax = canvas.one_panel(ax, 7.2, 0.9 + 0.26 * len(shown))
     if shown.empty:
@@ -44,7 +44,7 @@ def plot_interactions(fit: Findings, top: int = 12, level: float = 0.95, ax: Axe
     ax.hlines(rows, shown["lower"], shown["upper"], colors=colours, lw=2.5, alpha=0.5)
     ax.scatter(shown["share"], rows, 26, colours, zorder=3, clip_on=False)
     ax.axvline(MIN_SHARE, color=canvas.GREY, lw=0.8, ls=":")
-    _name_rows(ax, [canvas.term_name(fit, term) for term in shown["term"]])
+    _name_rows(ax, [canvas.term_name(findings, term) for term in shown["term"]])
     for row, probability in enumerate(shown["probability"]):
         ax.text(1.03, row, f"{probability:.2f}", va="center", fontsize=9, transform=ax.get_yaxis_transform())
     ax.text(1.01, 1.02, f"P(> {MIN_SHARE:.0%})", fontsize=9, color=canvas.GREY, transform=ax.transAxes)

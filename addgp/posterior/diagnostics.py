@@ -5,21 +5,15 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from addgp.engines import SectionBasis
-from addgp.mcmc.convergence import convergence
-from addgp.mcmc.scouting import pair_screen_width
-from addgp.posterior.record import Record
+from addgp.kernels import SectionBasis
+from addgp.mcmc.warmup.scouting import pair_screen_width
+from addgp.posterior.fit import Fit
 
 LARGEST_R_HAT = 1.1
 
 
 class ConvergenceWarning(UserWarning):
     """The chains disagree about σ or f."""
-
-
-def convergence_table(record: Record) -> pd.DataFrame:
-    table = pd.DataFrame.from_dict(convergence(record.run.draws), orient="index", columns=["r_hat", "ess"])
-    return table if record.problem.likelihood.has_sigma else table.drop("sigma")
 
 
 def warn_of_disagreement(table: pd.DataFrame, draws: int, warmup: int) -> None:
@@ -35,39 +29,38 @@ def warn_of_disagreement(table: pd.DataFrame, draws: int, warmup: int) -> None:
         )
 
 
-def notes(record: Record) -> list[str]:
+def notes(fit: Fit) -> list[str]:
     """What a reader must know about how this posterior was computed."""
-    problem, run, settings = record.problem, record.run, record.settings
+    problem, run, settings = fit.problem, fit.run, fit.settings
     found = []
     if not run.complete:
         found.append(f"Incomplete: sampling was interrupted after {run.kept} of {run.wanted_draws} draws per chain.")
-    if record.response.transform is not None:
+    if fit.response.transform is not None:
         found.append(
             "y is skewed and its errors grow towards its long tail, so it was fitted on a shifted log scale with the "
             "same mean and sd. Effects, interactions and σ are on that scale; predictions and contrasts are in the "
             "units of y. To fit y as it is, pass transform_y=False (--no-transform on the command line)."
         )
-    width = pair_screen_width(len(range(problem.n)[problem.screened_rows]), problem.prior.p)
-    if width < problem.prior.p and settings.D0 > 1 and settings.structure is None:
+    width = pair_screen_width(len(range(problem.n)[problem.screened_rows]), fit.domain.p)
+    if width < fit.domain.p and settings.D0 > 1 and settings.structure is None:
         found.append(
-            f"Each search for pairs covered {width:,} of {problem.prior.p:,} predictors, so an interaction whose "
+            f"Each search for pairs covered {width:,} of {fit.domain.p:,} predictors, so an interaction whose "
             "predictors have no main effect may have been missed."
         )
-    bases = (part.basis for draw in record.draws for part in draw.function.parts)
+    bases = (part.basis for function in fit.drawn for part in function.parts)
     counts = [len(b.centres) for b in bases if isinstance(b, SectionBasis) and b.centres is not None]
     if counts:
         found.append(
             f"Some components were too rough for an exact basis and use up to {max(counts):,} inducing rows. "
             "Finer detail counts as uncertainty in f."
         )
-    if settings.linear and not problem.prior.has_slopes:
-        found.append("The linear term was left out, because the table has both too many rows and too many columns.")
-    if settings.structure is None and any(len(draw.state.components) == settings.K0 for draw in record.draws):
+    found += fit.prior.notes
+    if settings.structure is None and any(len(state.components) == settings.K0 for state in fit.states):
         found.append(f"K reached its limit, K0 = {settings.K0}.")
-    low, high = problem.prior.sigma_range
-    if low < high and np.median(record.sigmas) > 0.9 * high:
+    low, high = fit.prior.sigma_range
+    if low < high and np.median(fit.sigmas) > 0.9 * high:
         found.append("σ sits at the upper end of sigma_range, so intervals are too narrow. Widen sigma_range.")
-    elif low < high and np.median(record.sigmas) < 1.1 * low:
+    elif low < high and np.median(fit.sigmas) < 1.1 * low:
         found.append("σ sits at the lower end of sigma_range, as for a response without noise.")
     if failures := sum(chain.failures for chain in run.chains):
         found.append(f"{failures:,} proposals were refused because their covariance was too ill-conditioned.")

@@ -10,15 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from addgp.engines import Function, Part, SectionBasis, TensorBasis
-from addgp.inputs import Design
-from addgp.kernels import Waves
+from addgp.data import Design
+from addgp.data.rows import ColumnSet, Rows, subset
+from addgp.engines import Function, Part
+from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.posterior.interpolation import Interpolant, node_count
-from addgp.rows import Rows, subset
-from addgp.state import FIRST_GROUP, ColumnSet
+from addgp.terms import LinearTerm
 
 CHUNK_CELLS = 4_000_000
 IMPUTATIONS = 32
+ROUNDING = 2e-16
+FIRST_STREAM = 3  # saved models hold only the seed from which new levels are drawn
 
 
 @dataclass(frozen=True)
@@ -54,21 +56,21 @@ class Shared:
         return means, draws
 
     def _prior_draws(self, x: Tensor) -> Tensor:
-        return torch.stack([waves(x) for waves in self._waves])
+        return torch.stack([draw(x) for draw in self._fourier_draws])
 
     @cached_property
     def _total_weights(self) -> Tensor:
         return torch.from_numpy(np.sum([part.mean for part in self.parts], 0))
 
     @cached_property
-    def _waves(self) -> list[Waves]:
-        return [part.waves() for part in self.parts]
+    def _fourier_draws(self) -> list[FourierDraw]:
+        return [part.prior_draw() for part in self.parts]
 
     @cached_property
     def _held_weights(self) -> Tensor:
         """The part of each prior draw that a tensor basis holds."""
         assert isinstance(self.basis, TensorBasis)
-        return torch.stack([self.basis.project(waves) for waves in self._waves])
+        return torch.stack([self.basis.project(draw) for draw in self._fourier_draws])
 
 
 def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor]:
@@ -81,8 +83,8 @@ def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor
         )
 
     axes = members[0].basis.axes
-    roughest = np.max([shared.basis.component.A for shared in members], 0)
-    counts = [node_count(A, axis) for A, axis in zip(roughest, axes, strict=True)]
+    roughest = np.max([shared.basis.component.bandwidths(ROUNDING) for shared in members], 0)
+    counts = [node_count(bandwidth, axis) for bandwidth, axis in zip(roughest, axes, strict=True)]
     # A cell of the table costs about a thirtieth of a feature, and its polynomials about one each.
     cheaper = math.prod(counts) / 30 + sum(counts) < sum(len(shared.parts[0].mean) + 10 for shared in members)
     return Interpolant(summed, counts, axes) if cheaper and rows > max(5000, 4 * math.prod(counts)) else summed
@@ -91,16 +93,22 @@ def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor
 class Functions:
     """A list of drawn functions, arranged for evaluation together.
 
-    A gap in a column that had none in training is averaged over: each draw fills it with a training value.
+    Where a column that was complete in training has a missing value, each draw fills in a training value.
     """
 
-    def __init__(self, functions: list[Function], group_scales: np.ndarray, training: Rows, seed: int) -> None:
-        self.functions, self.group_scales, self.training, self.seed = functions, group_scales, training, seed
+    def __init__(
+        self, functions: list[Function], amplitudes: dict[LinearTerm, np.ndarray], training: Rows, seed: int
+    ) -> None:
+        self.functions, self.amplitudes, self.training, self.seed = functions, amplitudes, training, seed
         members: dict[Hashable, list[tuple[int, Part]]] = defaultdict(list)
         for s, function in enumerate(functions):
             for part in function.parts:
                 c = part.basis.component
-                key = id(part.basis) if isinstance(part.basis, TensorBasis) else (c.B, c.A, c.L, len(part.mean))
+                key = (
+                    id(part.basis)
+                    if isinstance(part.basis, TensorBasis)
+                    else (c.B, c.A, c.L, c.kernel.name, len(part.mean))
+                )
                 members[key].append((s, part))
         self.shared = [
             Shared([part for _, part in pairs], torch.tensor([s for s, _ in pairs]), training)
@@ -111,14 +119,14 @@ class Functions:
         return len(self.functions)
 
     @cached_property
-    def linear(self) -> dict[int, tuple[Tensor, Tensor]]:
-        """For each kind of linear term, its mean and drawn coefficients: draws × features. Zero where it is off."""
+    def linear(self) -> dict[LinearTerm, tuple[Tensor, Tensor]]:
+        """Each linear term's mean and drawn coefficients, if some draw has it: draws × features, 0 where it is off."""
         stacked = {}
-        for kind in sorted({kind for function in self.functions for kind in function.linear}):
-            both = np.zeros((2, len(self), self.training.space.linear_size(kind)))
+        for kind in (kind for kind, amplitudes in self.amplitudes.items() if amplitudes.any()):
+            both = np.zeros((2, len(self), kind.size(self.training.domain)))
             for s, function in enumerate(self.functions):
-                if kind in function.linear:
-                    both[:, s] = function.linear[kind].mean, function.linear[kind].weights
+                if found := function.linear.get(kind.name):
+                    both[:, s] = found.mean, found.weights
             stacked[kind] = torch.from_numpy(both[0]), torch.from_numpy(both[1])
         return stacked
 
@@ -131,65 +139,72 @@ class Functions:
 
     def mean(self, design: Design) -> np.ndarray:
         """The posterior mean of f."""
-        space, mean = self.training.space, np.empty(len(design.unit))
+        domain, mean = self.training.domain, np.empty(len(design.unit))
         by_set: dict[ColumnSet, list[Shared]] = defaultdict(list)
         for shared in self.shared:
             by_set[shared.basis.component.B].append(shared)
         sums = {B: _summed_means(members, len(mean)) for B, members in by_set.items()}
         for span, chunk in self.chunks(design, draws=1):
-            rows = Rows(space, chunk)
+            rows = Rows.of(domain, chunk)
             total = torch.zeros(rows.n, dtype=torch.float64)
             for kind, (means, _) in self.linear.items():
-                total += means.sum(0) @ rows.linear(kind)
+                total += means.sum(0) @ kind.on(rows)
             for B, summed in sums.items():
                 total += summed(rows.take(B))
             mean[span] = total.numpy() / len(self)
-        gapped = self._gapped_rows(design)
-        for span, chunk in self.chunks(subset(design, gapped)):
-            mean[gapped[span]] = self._imputed(chunk)[0].mean(0)
+        incomplete = self._incomplete_rows(design)
+        for span, chunk in self.chunks(subset(design, incomplete)):
+            mean[incomplete[span]] = self._imputed(chunk)[0].mean(0)
         return mean
 
     def means_and_draws(self, design: Design) -> tuple[np.ndarray, np.ndarray]:
         """Each draw's conditional mean of f, and its drawn f, for one chunk: both draws × rows."""
-        rows = Rows(self.training.space, design)
+        rows = Rows.of(self.training.domain, design)
         means, draws = torch.zeros(2, len(self), rows.n, dtype=torch.float64)
         for kind, (mean_coefficients, drawn_coefficients) in self.linear.items():
-            means.addmm_(mean_coefficients, rows.linear(kind))
-            draws.addmm_(drawn_coefficients, rows.linear(kind))
+            means.addmm_(mean_coefficients, kind.on(rows))
+            draws.addmm_(drawn_coefficients, kind.on(rows))
         for shared in self.shared:
             part_means, part_draws = shared.means_and_draws(rows.take(shared.basis.component.B))
             means.index_add_(0, shared.draws, part_means)
             draws.index_add_(0, shared.draws, part_draws)
         result = means.numpy(), draws.numpy()
-        self._add_new_groups(design, result[1])
-        if len(gapped := self._gapped_rows(design)):
-            result[0][:, gapped], result[1][:, gapped] = self._imputed(subset(design, gapped))
+        self._add_new_levels(rows, result[1])
+        if len(incomplete := self._incomplete_rows(design)):
+            result[0][:, incomplete], result[1][:, incomplete] = self._imputed(subset(design, incomplete))
         return result
 
-    def _add_new_groups(self, design: Design, draws: np.ndarray) -> None:
-        for g, codes in enumerate(design.groups.T):
-            for code in np.unique(codes[codes < 0]).tolist():
-                normal = np.random.default_rng([self.seed, FIRST_GROUP + g, -code]).standard_normal(len(self))
-                draws[:, codes == code] += (self.group_scales[:, g] * normal)[:, None]
+    def at(self, design: Design) -> tuple[np.ndarray, np.ndarray]:
+        """`means_and_draws` for any number of rows."""
+        means, draws = zip(*(self.means_and_draws(chunk) for _, chunk in self.chunks(design)), strict=True)
+        return np.hstack(means), np.hstack(draws)
 
-    def _unexpected_gaps(self, design: Design) -> np.ndarray:
-        gaps = np.isnan(design.unit)
-        gaps[:, list(self.training.space.gaps)] = False
-        return gaps
+    def _add_new_levels(self, rows: Rows, draws: np.ndarray) -> None:
+        coded = [(kind, levels.numpy()) for kind in self.linear if (levels := kind.new_levels(rows)) is not None]
+        for stream, (kind, codes) in enumerate(coded, FIRST_STREAM):
+            for code in np.unique(codes[codes > 0]).tolist():
+                normal = np.random.default_rng([self.seed, stream, code]).standard_normal(len(self))
+                draws[:, codes == code] += (self.amplitudes[kind] * normal)[:, None]
 
-    def _gapped_rows(self, design: Design) -> np.ndarray:
-        return np.flatnonzero(self._unexpected_gaps(design).any(1))
+    def _newly_missing(self, design: Design) -> np.ndarray:
+        missing = np.isnan(design.unit)
+        missing[:, list(self.training.domain.missing_at)] = False
+        return missing
+
+    def _incomplete_rows(self, design: Design) -> np.ndarray:
+        return np.flatnonzero(self._newly_missing(design).any(1))
 
     def _imputed(self, design: Design) -> np.ndarray:
-        gaps, count = self._unexpected_gaps(design), min(IMPUTATIONS, len(self))
-        fill = np.zeros((count, gaps.shape[1]))
-        for j in np.flatnonzero(gaps.any(0)).tolist():
+        missing, count = self._newly_missing(design), min(IMPUTATIONS, len(self))
+        fill = np.zeros((count, missing.shape[1]))
+        for j in np.flatnonzero(missing.any(0)).tolist():
             levels = (np.random.default_rng([self.seed, j]).permutation(count) + 0.5) / count
-            fill[:, j] = np.quantile(self.training.design.unit[:, j], levels, method="inverted_cdf")
-        both = np.empty((2, len(self), len(gaps)))
+            fill[:, j] = np.quantile(self.training.columns[j].numpy(), levels, method="inverted_cdf")
+        both = np.empty((2, len(self), len(missing)))
         for i in range(count):
-            some = Functions(self.functions[i::count], self.group_scales[i::count], self.training, self.seed + 1 + i)
+            amplitudes = {kind: values[i::count] for kind, values in self.amplitudes.items()}
+            some = Functions(self.functions[i::count], amplitudes, self.training, self.seed + 1 + i)
             both[:, i::count] = some.means_and_draws(
-                Design(np.where(gaps, fill[i], design.unit), design.always, design.groups)
+                Design(np.where(missing, fill[i], design.unit), design.always, design.groups)
             )
         return both

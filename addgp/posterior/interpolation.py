@@ -8,14 +8,14 @@ import torch
 from numpy.polynomial import chebyshev
 from torch import Tensor
 
-from addgp.kernels import Axis
+from addgp.data.rows import Axis
 
 TABLE_CELLS = 2**20
 
 
-def node_count(A: float, axis: Axis) -> int:
-    """The levels, or Chebyshev nodes enough to give a sum of the kernel's sections on [0, 1] to rounding error."""
-    return axis.levels or math.ceil(6 * A + 16)
+def node_count(bandwidth: float, axis: Axis) -> int:
+    """The levels, or Chebyshev nodes enough for a function on [0, 1] with no higher frequencies."""
+    return axis.levels or math.ceil(min(bandwidth / 2, TABLE_CELLS) + 16)
 
 
 class Interpolant:

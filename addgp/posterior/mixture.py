@@ -4,68 +4,51 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy import special
 from scipy.optimize import elementwise
 
-from addgp.likelihoods import GAUSSIAN, Likelihood
-from addgp.rows import evenly_spaced
-
-
-def mirrored(means: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Each draw and its reflection about its conditional mean, which is as likely."""
-    return np.concatenate([draws, 2 * means - draws])
+from addgp.data.rows import evenly_spaced
+from addgp.likelihoods import Given, Likelihood
+from addgp.posterior.fit import Evaluated, mirrored
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Equal weights on y ~ likelihood(centre, sigma, shape). All three are members × rows."""
+    """Equal weights on the likelihood at `centres` and `given`, which are all members × rows."""
 
     likelihood: Likelihood
     centres: np.ndarray
-    sigmas: np.ndarray
-    shapes: np.ndarray
+    given: Given
 
     @classmethod
-    def of(
-        cls,
-        likelihood: Likelihood,
-        means: np.ndarray,
-        draws: np.ndarray,
-        sigmas: np.ndarray,
-        shapes: np.ndarray,
-        most: int,
-    ) -> "Mixture":
+    def of(cls, likelihood: Likelihood, at: Evaluated, most: int | None = None) -> "Mixture":
         """From at most `most` draws of η, moved to have the mean and variance that all the draws give."""
-        kept = evenly_spaced(len(means), most)
-        conditional_variance = np.square(draws - means).mean(0)
-        variance = means.var(0) + conditional_variance
-        deviations = mirrored(means[kept], draws[kept])
+        kept = evenly_spaced(len(at.means), most or likelihood.interval_draws)
+        conditional_variance = np.square(at.draws - at.means).mean(0)
+        variance = at.means.var(0) + conditional_variance
+        deviations = mirrored(at.means[kept], at.draws[kept])
         deviations -= deviations.mean(0)
-        sigmas, shapes = np.concatenate([sigmas[kept]] * 2), np.concatenate([shapes[kept]] * 2)
-        if likelihood is GAUSSIAN:
-            # Part of f's variance moves into each member, so that the law stays smooth when σ is tiny.
-            moved = min(1.0, 2 * len(deviations) ** -0.4) * conditional_variance
-            variance, sigmas = variance - moved, np.sqrt(np.square(sigmas) + moved + 1e-30)
+        given = at.given.map(lambda values: values[np.append(kept, kept + len(at.means))])
+        # Where it can, part of f's variance moves into each member, so that the law stays smooth when σ is tiny.
+        moved = min(1.0, 2 * len(deviations) ** -0.4) * conditional_variance
+        if smoothed := likelihood.absorb(given, moved):
+            variance, given = variance - moved, smoothed
         deviations *= np.sqrt(variance / np.square(deviations).mean(0).clip(1e-300))
-        return cls(likelihood, *np.broadcast_arrays(means.mean(0) + deviations, sigmas, shapes))
+        return cls(likelihood, at.means.mean(0) + deviations, given.map(lambda v: np.broadcast_to(v, deviations.shape)))
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
-        members = self.likelihood.log_density(y, self.centres, self.sigmas, self.shapes)
+        members = self.likelihood.log_density(y, self.centres, self.given)
         return special.logsumexp(members, 0) - math.log(len(members))
 
     def cdf(self, y: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        if self.likelihood is GAUSSIAN:  # several times faster than SciPy's
-            return (
-                torch.special.ndtr(torch.from_numpy((y - self.centres[:, rows]) / self.sigmas[:, rows])).mean(0).numpy()
-            )
-        return self.likelihood.cdf(y, self.centres[:, rows], self.sigmas[:, rows], self.shapes[:, rows]).mean(0)
+        return self.likelihood.cdf(y, self.centres[:, rows], self.given.map(lambda values: values[:, rows])).mean(0)
 
     def quantile(self, level: float) -> np.ndarray:
-        return self._continuous_quantile(level) if self.likelihood.has_sigma else self._count_quantile(level)
+        return self._count_quantile(level) if self.likelihood.discrete else self._continuous_quantile(level)
 
     def _continuous_quantile(self, level: float) -> np.ndarray:
-        centre, spread = self.centres.mean(0), np.sqrt(self.centres.var(0) + np.square(self.sigmas).mean(0))
+        means = self.likelihood.mean(self.centres, self.given)
+        centre, spread = means.mean(0), np.sqrt(means.var(0) + np.square(self.given.sigma).mean(0))
         target = special.ndtri(level)
 
         def excess(z: np.ndarray, rows: np.ndarray) -> np.ndarray:

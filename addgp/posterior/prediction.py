@@ -1,49 +1,27 @@
 """Predictions in the user's units."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, overload
 
 import numpy as np
 
-from addgp.arguments import check_count, check_level
-from addgp.inputs import Design, Encoder, Response, check_offset, check_weights
-from addgp.inputs.transform import normal_mean
-from addgp.likelihoods import GAUSSIAN, Likelihood
-from addgp.posterior.functions import Functions
-from addgp.posterior.mixture import Mixture, mirrored
-from addgp.posterior.record import Record
-from addgp.settings import Settings
-
-INTERVAL_DRAWS = 200
-SLOW_CDF_DRAWS = 64
+from addgp._util.arguments import check_count, check_level
+from addgp.data import Design, check_offset
+from addgp.data.tables import as_series
+from addgp.likelihoods import Gaussian, Given
+from addgp.posterior.fit import Fit
+from addgp.posterior.mixture import Mixture
 
 
+@dataclass(frozen=True)
 class Predictor:
-    """The part of `Posterior` that predicts.
+    """`scale="link"` gives log odds, log means or the transformed y in place of E[y | x].
 
-    `scale="link"` gives log odds, log means or the transformed y in place of E[y | x]. `offset` and `weights`
-    describe the new rows; they default to 0 and 1.
+    `offset` and `weights` describe the new rows; they default to 0 and 1.
     """
 
-    def __init__(self, record: Record) -> None:
-        self.record = record
-
-    @property
-    def settings(self) -> Settings:
-        """Every setting of the model that was fitted."""
-        return self.record.settings
-
-    @property
-    def encoder(self) -> Encoder:
-        return self.record.problem.space.encoder
-
-    @property
-    def response(self) -> Response:
-        return self.record.response
-
-    @property
-    def likelihood(self) -> Likelihood:
-        return self.record.problem.likelihood
+    fit: Fit
 
     @overload
     def predict(
@@ -57,17 +35,16 @@ class Predictor:
         self, X: Any, return_std: bool = False, *, scale: str = "response", offset: Any = None
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """The posterior mean of E[y | x], and with `return_std` its posterior sd, which leaves out the noise."""
-        design, shift = self._encode(X, offset)
-        functions = self.record.functions
-        if self._is_linear(scale) and not return_std:
-            return self.to_user(functions.mean(design) + shift, scale)
+        fit, (design, shift, factors) = self.fit, encode_rows(self.fit, X, offset)
+        if fit.is_linear(scale) and not return_std:
+            return fit.centre + fit.unit * (fit.functions.mean(design) + shift + fit.baseline)
         mean, sd = np.empty((2, len(shift)))
-        for rows, means, draws in self._etas(functions, design, shift):
-            if self._is_linear(scale):
-                mean[rows] = self.to_user(means.mean(0), scale)
-                sd[rows] = self.response.scale * np.sqrt(means.var(0) + np.square(draws - means).mean(0))
+        for rows, at in fit.evaluate(design, shift, factors):
+            if fit.is_linear(scale):
+                mean[rows] = fit.to_user(at.means.mean(0), at.given, scale)
+                sd[rows] = fit.unit * np.sqrt(at.means.var(0) + np.square(at.draws - at.means).mean(0))
             else:
-                values = self.to_user(mirrored(means, draws), scale)
+                values = fit.to_user(at.eta, at.given)
                 mean[rows], sd[rows] = values.mean(0), values.std(0)
         return (mean, sd) if return_std else mean
 
@@ -83,23 +60,24 @@ class Predictor:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The central interval for a new response, or for E[y | x] with `noise=False`."""
         check_level(level)
-        noise = self._has_noise(noise, scale)
-        design, shift = self._encode(X, offset)
+        fit, noise, levels = self.fit, self._has_noise(noise, scale), [(1 - level) / 2, (1 + level) / 2]
+        design, shift, factors = encode_rows(fit, X, offset, weights)
         limits = np.empty((2, len(shift)))
-        most = SLOW_CDF_DRAWS if noise and self.likelihood is not GAUSSIAN else INTERVAL_DRAWS
-        for rows, mixture in self._mixtures(design, shift, self._noise_factors(X, weights, len(shift)), noise, most):
-            limits[:, rows] = mixture.quantile((1 - level) / 2), mixture.quantile((1 + level) / 2)
-        lower, upper = self._responses_or_means(limits, noise, scale)
-        return lower, upper
+        for rows, at in fit.evaluate(design, shift, factors * noise):
+            if not (noise or fit.is_linear(scale)) and fit.further:  # the mean is then not a function of η alone
+                limits[:, rows] = np.quantile(fit.to_user(at.eta, at.given), levels, axis=0)
+                continue
+            quantiles = np.array(list(map(Mixture.of(fit.likelihood if noise else Gaussian(), at).quantile, levels)))
+            limits[:, rows] = self._responses_or_means(quantiles, at.given.map(np.mean), noise, scale)
+        return limits[0], limits[1]
 
     def log_predictive_density(self, X: Any, y: Any, *, offset: Any = None, weights: Any = None) -> np.ndarray:
-        """The log density of each response (for labels and counts, its log probability) given its row."""
-        design, shift = self._encode(X, offset)
-        values, result = self.response.encode(y, X), np.empty(len(shift))
-        factors = self._noise_factors(X, weights, len(shift))
-        for rows, mixture in self._mixtures(design, shift, factors, True, len(self.record.draws)):
-            result[rows] = mixture.log_density(values[rows])
-        return result - self.response.log_unit(values)
+        """The log density of each response (for classes and counts, its log probability) given its row."""
+        fit, (design, shift, factors) = self.fit, encode_rows(self.fit, X, offset, weights)
+        values, result = fit.likelihood.encode(fit.response, as_series(y, "y", X)), np.empty(len(shift))
+        for rows, at in fit.evaluate(design, shift, factors):
+            result[rows] = Mixture.of(fit.likelihood, at, len(fit.draws)).log_density(values[rows])
+        return result - fit.response.log_unit(values)
 
     def sample_predictive(
         self,
@@ -114,23 +92,20 @@ class Predictor:
     ) -> np.ndarray:
         """Joint draws of new responses, or of E[y | x] with `noise=False`: draws × rows.
 
-        Each kept function and its mirror image serve once before any is used again. Labels are drawn as 0 and 1.
+        Each kept function and its mirror image serve once before any is used again. Classes are drawn as 0 and 1.
         """
-        record, kept = self.record, len(self.record.draws)
+        fit, kept = self.fit, len(self.fit.draws)
         draws = kept if draws is None else draws
         check_count("draws", draws, 1)
         noise, rng = self._has_noise(noise, scale), np.random.default_rng(seed)
-        design, shift = self._encode(X, offset)
-        factors = self._noise_factors(X, weights, len(shift))
+        design, shift, factors = encode_rows(fit, X, offset, weights)
         order = rng.permutation(kept) + kept * rng.integers(2, size=kept)
         chosen = np.resize(np.concatenate([order, (order + kept) % (2 * kept)]), draws)
         result = np.empty((draws, len(shift)))
-        for rows, means, drawn in self._etas(record.functions, design, shift):
-            eta = mirrored(means, drawn)[chosen]
-            if noise:
-                sigmas, shapes = record.sigmas[chosen % kept, None], record.shapes[chosen % kept, None]
-                eta = self.likelihood.sample(eta, sigmas * factors[rows], shapes, rng)
-            result[:, rows] = self._responses_or_means(eta, noise, scale)
+        for rows, at in fit.evaluate(design, shift, factors):
+            eta, given = at.eta[chosen], at.given.map(lambda values: values[chosen])
+            values = fit.likelihood.sample(eta, given, rng) if noise else eta
+            result[:, rows] = self._responses_or_means(values, given, noise, scale)
         return result
 
     def sample_functions(self, seed: Any = None, *, scale: str = "response") -> Callable[..., np.ndarray]:
@@ -139,73 +114,42 @@ class Predictor:
         Without a seed these are the functions that the chains drew. A seed draws new ones given the same states,
         at the cost of one factorisation each.
         """
-        self._is_linear(scale)
-        record, functions = self.record, self.record.functions
+        fit, functions = self.fit, self.fit.functions
+        fit.is_linear(scale)
         if seed is not None:
             rng = np.random.default_rng(seed)
-            fresh = [record.conditional(s, rng).draw_function(rng)[0] for s in range(len(functions))]
-            functions = record.arrange(fresh, int(rng.integers(2**62)))
+            fresh = [fit.conditional(s, rng).draw_function(rng)[0] for s in range(len(functions))]
+            functions = fit.arrange(fresh, int(rng.integers(2**62)))
 
         def evaluate(X: Any, offset: Any = None) -> np.ndarray:
-            design, shift = self._encode(X, offset)
+            design, shift, factors = encode_rows(fit, X, offset)
             result = np.empty((len(functions), len(shift)))
-            for rows, _, draws in self._etas(functions, design, shift):
-                result[:, rows] = self.to_user(draws, scale)
+            for rows, at in fit.evaluate(design, shift, factors, functions):
+                result[:, rows] = fit.to_user(at.draws, at.given.map(lambda values: values[: len(result)]), scale)
             return result
 
         return evaluate
 
-    def to_user(self, eta: np.ndarray, scale: str) -> np.ndarray:
-        """η, on the model's scale, in the user's units."""
-        response = self.response
-        if response.transform is not None and not self._is_linear(scale):
-            return normal_mean(response.decode, eta, self.record.typical_sigma)
-        link = response.centre + response.scale * eta
-        return link if self._is_linear(scale) else self.likelihood.mean(link)
-
-    def _responses_or_means(self, values: np.ndarray, noise: bool, scale: str) -> np.ndarray:
-        return self.response.decode(values) if noise and scale == "response" else self.to_user(values, scale)
-
-    def _is_linear(self, scale: str) -> bool:
-        if scale not in ("response", "link"):
-            raise ValueError(f'scale must be "response" or "link"; got {scale!r}.')
-        return scale == "link" or (self.likelihood.has_sigma and self.response.transform is None)
+    def _responses_or_means(self, values: np.ndarray, given: Given, noise: bool, scale: str) -> np.ndarray:
+        fit = self.fit
+        return fit.response.decode(values) if noise and scale == "response" else fit.to_user(values, given, scale)
 
     def _has_noise(self, noise: bool, scale: str) -> bool:
-        """Labels and counts have no noise on the link scale."""
-        return not (self._is_linear(scale) and not self.likelihood.has_sigma) and noise
+        """Behind a link there is no noise."""
+        return not (self.fit.is_linear(scale) and self.fit.likelihood.link) and noise
 
-    def _encode(self, X: Any, offset: Any) -> tuple[Design, np.ndarray]:
-        design, offset = self.encoder.transform(X), check_offset(offset, X)
-        self._refuse_if_transformed("offset", offset is not None and offset.any())
-        known = np.zeros(len(design.unit)) if offset is None else offset / self.response.scale
-        return design, known + self.record.baseline
 
-    def _noise_factors(self, X: Any, weights: Any, rows: int) -> np.ndarray:
-        weights = check_weights(weights, X, self.settings.likelihood)
-        self._refuse_if_transformed("weights", weights is not None)
-        return np.ones(rows) if weights is None else weights**-0.5
-
-    def _refuse_if_transformed(self, name: str, given: bool) -> None:
-        if given and self.response.transform is not None:
+def encode_rows(fit: Fit, X: Any, offset: Any, weights: Any = None) -> tuple[Design, np.ndarray, np.ndarray]:
+    """New rows, their offsets on the model's scale, and their multiples of σ."""
+    design, offset, weights = fit.encoder.transform(X), check_offset(offset, X), fit.likelihood.read_weights(weights, X)
+    for name, given in (("offset", offset is not None and offset.any()), ("weights", weights is not None)):
+        if given and fit.response.transform is not None:
             raise ValueError(
                 f"{name} has no meaning for a transformed y. Leave it out, or refit with transform_y=False."
             )
-
-    def _etas(
-        self, functions: Functions, design: Design, shift: np.ndarray
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        for rows, chunk in functions.chunks(design):
-            means, draws = functions.means_and_draws(chunk)
-            means += shift[rows]
-            draws += shift[rows]
-            yield rows, means, draws
-
-    def _mixtures(
-        self, design: Design, shift: np.ndarray, factors: np.ndarray, noise: bool, most: int
-    ) -> Iterator[tuple[slice, Mixture]]:
-        record = self.record
-        for rows, means, draws in self._etas(record.functions, design, shift):
-            sigmas = record.sigmas[:, None] * factors[rows] * noise
-            likelihood = self.likelihood if noise else GAUSSIAN
-            yield rows, Mixture.of(likelihood, means, draws, sigmas, record.shapes[:, None], most)
+    n = len(design.unit)
+    return (
+        design,
+        np.zeros(n) if offset is None else offset / fit.unit,
+        np.ones(n) if weights is None else weights**-0.5,
+    )

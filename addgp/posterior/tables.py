@@ -1,78 +1,67 @@
 """The kept draws as tables."""
 
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from addgp.posterior import diagnostics
-from addgp.posterior.prediction import Predictor
-from addgp.state import BROAD, CONFOUNDERS
+from addgp.mcmc.convergence import convergence
+from addgp.posterior.fit import Fit
+from addgp.terms.confounders import Confounders
 
 
-class Sampled(Predictor):
-    """The part of `Posterior` that lists what the chains drew."""
+@dataclass(frozen=True)
+class Tables:
+    fit: Fit
 
-    @property
-    def complete(self) -> bool:
-        """False if sampling was interrupted."""
-        return self.record.run.complete
-
-    @property
     def draws(self) -> pd.DataFrame:
         """A row per kept draw: `chain`, `draw`, `K`, and those of the model's other parameters that it has.
 
         These are `sigma`, `df` or `size`, `linear` and `curves` (that term's L, 0 when it is off) and
         `sd[group]`. `sigma` and `sd[group]` are in the units of y, or of the transformed y.
         """
-        record, unit = self.record, self.response.scale
-        chain, draw = np.divmod(np.arange(len(record.draws)), record.run.kept)
-        columns = {"chain": chain, "draw": draw, "K": np.array([len(d.state.components) for d in record.draws])}
-        if self.likelihood.has_sigma:
-            columns["sigma"] = unit * record.sigmas
-        if self.likelihood.shape_name:
-            columns[self.likelihood.shape_name] = record.shapes
-        for kind in record.problem.prior.broad_kinds:
-            columns[BROAD[kind]] = record.amplitudes(kind)
-        for label, scales in zip(self.encoder.group_labels, record.group_scales.T, strict=True):
-            columns[f"sd[{label}]"] = unit * scales
+        fit = self.fit
+        chain, draw = np.divmod(np.arange(len(fit.draws)), fit.run.kept)
+        columns = {"chain": chain, "draw": draw, "K": np.array([len(state.components) for state in fit.states])}
+        if fit.likelihood.has_sigma:
+            columns["sigma"] = fit.response.scale * fit.sigmas
+        columns |= dict(zip(fit.likelihood.parameters, fit.parameters, strict=True))
+        for kind in (kind for kind in fit.prior.linear if kind.is_scaled or kind.optional):
+            columns[kind.heading or kind.name] = fit.amplitudes(kind) * (fit.unit if kind.in_units_of_y else 1.0)
         return pd.DataFrame(columns)
 
-    @property
     def components(self) -> pd.DataFrame:
         """A row per component of each draw. `A` is a tuple, aligned with `B`, if each predictor has its own scale."""
-        labels, separate = self.encoder.labels, self.settings.scale_per_predictor
+        fit, separate = self.fit, self.fit.settings.scale_per_predictor
         rows = [
-            (*divmod(s, self.record.run.kept), tuple(labels[j] for j in c.B), c.A if separate else c.A[0], c.L)
-            for s, draw in enumerate(self.record.draws)
-            for c in draw.state.components
+            (*divmod(s, fit.run.kept), tuple(fit.encoder.predictors[j] for j in c.B), c.A if separate else c.A[0], c.L)
+            for s, state in enumerate(fit.states)
+            for c in state.components
         ]
-        return pd.DataFrame(rows, columns=["chain", "draw", "B", "A", "L"]).astype(
-            {"chain": int, "draw": int, "L": float}
-        )
-
-    @cached_property
-    def active_sets(self) -> list[set[int]]:
-        """For each draw, the positions of the predictors that are in some B."""
-        return [{j for component in draw.state.components for j in component.B} for draw in self.record.draws]
-
-    def inclusion(self) -> pd.Series:
-        """The probability that each predictor is in some B. Columns that were left out have 0."""
-        encoder = self.encoder
-        counts = np.bincount([j for active in self.active_sets for j in active], minlength=len(encoder.labels))
-        found = dict(zip(encoder.labels, counts / len(self.active_sets), strict=True))
-        labels = [label for label in encoder.columns if label in found or label in encoder.left_out]
-        index = pd.Index(labels, tupleize_cols=False)
-        return pd.Series([found.get(label, 0.0) for label in labels], index, name="inclusion")
+        frame = pd.DataFrame(rows, columns=["chain", "draw", "B", "A", "L"])
+        return frame.astype({"chain": int, "draw": int, "L": float})
 
     def coefficient_draws(self) -> pd.DataFrame:
         """The coefficients of the `always` columns, on the link scale per unit of the column: a row per draw."""
-        names = pd.Index(self.encoder.always_names, tupleize_cols=False)
+        fit, names = self.fit, pd.Index(self.fit.encoder.always_names, tupleize_cols=False)
         if not len(names):
-            return pd.DataFrame(index=range(len(self.record.draws)))
-        drawn = self.record.functions.linear[CONFOUNDERS][1].numpy()
-        return pd.DataFrame(drawn * self.response.scale / self.encoder.always_scales, columns=names)
+            return pd.DataFrame(index=range(len(fit.draws)))
+        drawn = np.array([function.linear[Confounders.name].weights for function in fit.drawn])
+        return pd.DataFrame(drawn * fit.unit / fit.encoder.always_scales, columns=names)
 
     def diagnostics(self) -> pd.DataFrame:
         """Rank-normalised R-hat (`r_hat`) and bulk effective sample size (`ess`) of `sigma`, `K` and drawn `f`."""
-        return diagnostics.convergence_table(self.record)
+        table = pd.DataFrame.from_dict(convergence(self.fit.run.draws), orient="index", columns=["r_hat", "ess"])
+        return table if self.fit.likelihood.has_sigma else table.drop("sigma")
+
+    def moves(self) -> pd.DataFrame:
+        """A row per move after warm-up: how often it was `proposed`, its `acceptance` rate and share of `work`."""
+        tally = [(move, *counts) for chain in self.fit.run.chains for move, counts in chain.moves.items()]
+        total = (
+            pd.DataFrame(tally, columns=["move", "proposed", "accepted", "work"]).groupby("move").sum().astype(float)
+        )
+        rates = {
+            "acceptance": total["accepted"] / total["proposed"],
+            "work": total["work"] / (total["work"].sum() or 1),
+        }
+        return total[["proposed"]].astype(int).assign(**rates).sort_values("work", ascending=False)

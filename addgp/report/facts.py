@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from addgp.data.rows import Rows, evenly_spaced, subset
 from addgp.interpret.estimates import estimate
 from addgp.interpret.findings import Findings
 from addgp.interpret.structure import MIN_SHARE, VARIANCE_ROWS
 from addgp.posterior.diagnostics import LARGEST_R_HAT, notes
-from addgp.rows import Rows, evenly_spaced, subset
-from addgp.state import BROAD
+from addgp.terms import LinearTerm
 
 LEVEL, FDR = 0.95, 0.1
 LISTED_PROBABILITY = 0.1
@@ -19,43 +19,49 @@ LISTED_PROBABILITY = 0.1
 STRAIGHT_SHAPES = {"linear": 0.98, "nearly linear": 0.9}
 
 
-def gather(fit: Findings) -> dict[str, Any]:
-    record, diagnostics = fit.record, fit.diagnostics()
+def gather(findings: Findings) -> dict[str, Any]:
+    fit, diagnostics = findings.fit, findings.tables.diagnostics()
     r_hats = diagnostics["r_hat"].drop("K").dropna()
-    parameters = fit.draws.drop(columns=["chain", "draw", *BROAD.values()], errors="ignore")
-    left_out = fit.encoder.left_out
+    optional = findings.structure.fit.prior.optional
+    parameters = findings.tables.draws().drop(columns=["chain", "draw", *(k.heading or k.name for k in optional)])
+    left_out = findings.encoder.left_out
     facts = {
-        "response": fit.response.name,
-        "effects_on": fit.link_name,
-        "likelihood": fit.settings.likelihood,
-        "rows": record.problem.n,
-        "predictors": record.problem.prior.p,
-        "chains": len(record.run.chains),
-        "draws_per_chain": record.run.kept,
-        "complete": fit.complete,
+        "response": findings.response.name,
+        "effects_on": findings.link_name,
+        "likelihood": fit.likelihood.name,
+        "ratio": fit.likelihood.ratio,
+        "rows": fit.problem.n,
+        "predictors": fit.domain.p,
+        "chains": len(fit.run.chains),
+        "draws_per_chain": fit.run.kept,
+        "complete": fit.run.complete,
         "level": LEVEL,
         "min_share": MIN_SHARE,
-        "effect_draws": len(fit.anova.draws),
-        "effects": _effects(fit),
-        "total_share": fit.mean_shares.sum(),
+        "effect_draws": len(findings.structure.anova.draws),
+        "effects": _effects(findings),
+        "total_share": findings.structure.mean_shares.sum(),
         "fdr": FDR,
-        "selected": [{"column": label, "name": fit.name_of(label)} for label in fit.select(FDR)],
-        **{f"{name}_term": _broad_term(fit, kind) for kind, name in BROAD.items()},
-        "coefficients": _records(fit.coefficients(level=LEVEL)),
+        "selected": [{"column": label, "name": findings.name_of(label)} for label in findings.structure.select(FDR)],
+        **{f"{kind.name}_term": _optional_term(findings, kind) for kind in optional},
+        "coefficients": _records(findings.contrasts.coefficients(level=LEVEL)),
         "parameters": _records(pd.DataFrame(estimate(parameters.to_numpy(float), LEVEL), parameters.columns)),
         "diagnostics": _records(diagnostics),
         "converged": bool((r_hats <= LARGEST_R_HAT).all()) if len(r_hats) else None,
-        "left_out": [{"column": label, "name": fit.name_of(label), "reason": left_out[label]} for label in left_out],
-        "notes": notes(record),
+        "left_out": [
+            {"column": label, "name": findings.name_of(label), "reason": left_out[label]} for label in left_out
+        ],
+        "notes": notes(fit),
     }
     return _plain(facts)
 
 
-def _effects(fit: Findings) -> list[dict[str, Any]]:
-    effects = fit.effects(level=LEVEL)
+def _effects(findings: Findings) -> list[dict[str, Any]]:
+    effects = findings.structure.effects(level=LEVEL)
     listed = effects[effects["probability"] >= LISTED_PROBABILITY].to_dict("records")
     mains = [effect["term"][0] for effect in listed if len(effect["term"]) == 1]
-    trends = {trend.pop("name"): trend for trend in _records(fit.trends(mains, level=LEVEL))} if mains else {}
+    trends = (
+        {trend.pop("name"): trend for trend in _records(findings.structure.trends(mains, level=LEVEL))} if mains else {}
+    )
     for effect in listed:
         term = effect["term"]
         trend = trends.get(term[0]) if len(term) == 1 else None
@@ -63,20 +69,19 @@ def _effects(fit: Findings) -> list[dict[str, Any]]:
             shape = "interaction" if len(term) > 1 else "by level"
         else:
             shape = next((name for name, least in STRAIGHT_SHAPES.items() if trend["linearity"] >= least), "nonlinear")
-        effect |= {"name": fit.name_of(*term), "shape": shape, "trend": trend}
+        effect |= {"name": findings.name_of(*term), "shape": shape, "trend": trend}
     return listed
 
 
-def _broad_term(fit: Findings, kind: int) -> dict[str, float] | None:
+def _optional_term(findings: Findings, kind: LinearTerm) -> dict[str, Any]:
     """Its share is taken over the training rows, since many correlated columns may each carry a little of it."""
-    record, problem = fit.record, fit.record.problem
-    if kind not in problem.prior.broad_kinds:
-        return None
-    shares = np.zeros(1)
-    if kind in record.functions.linear:
-        rows = Rows(problem.space, subset(problem.design, evenly_spaced(problem.n, VARIANCE_ROWS)))
-        shares = (record.functions.linear[kind][1] @ rows.linear(kind)).numpy().var(1) / fit.response_variances
-    return {"probability": float((fit.draws[BROAD[kind]] > 0).mean()), "share": float(shares.mean())}
+    fit, problem, share = findings.structure.fit, findings.problem, 0.0
+    if kind in fit.functions.linear:
+        rows = Rows.of(problem.domain, subset(problem.design, evenly_spaced(problem.n, VARIANCE_ROWS)))
+        variances = (fit.functions.linear[kind][1] @ kind.on(rows)).numpy().var(1)
+        share = float(np.mean(variances / findings.structure.response_variances))
+    description = kind.description or f"The term {kind.name!r}"
+    return {"description": description, "probability": float((fit.amplitudes(kind) > 0).mean()), "share": share}
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:

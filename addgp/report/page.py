@@ -5,47 +5,48 @@ import io
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import fields
 
 import numpy as np
 from matplotlib import rc_context, style
 
 from addgp import plots
-from addgp.atomic import replacing
+from addgp._util.atomic import replacing
+from addgp._util.text import number, printable
 from addgp.interpret.checks import FEWEST_LOO_DRAWS
-from addgp.interpret.findings import Findings, number, printable
+from addgp.interpret.findings import Findings
 from addgp.plots.canvas import Page, panels
+from addgp.prior import Settings
 from addgp.report.markup import render
 from addgp.report.summary import Summary, Table
-from addgp.settings import Settings
+from addgp.storage.settings import described
 
 RANKED_PREDICTORS, RANKED_INTERACTIONS = 12, 8
 # Text stays text, so the browser supplies any script that Matplotlib's fonts lack. The salt keeps files identical.
 SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "addgp"}
 
 
-def write_report(fit: Findings, path: str | os.PathLike[str], title: str | None = None) -> None:
+def write_report(findings: Findings, path: str | os.PathLike[str], title: str | None = None) -> None:
     def checks(page: Page) -> None:
         left, right = panels(page, 2, 2, 5.25, 3.3)
-        plots.plot_calibration(fit, left)
-        plots.plot_residuals(fit, right)
+        plots.plot_calibration(findings, left)
+        plots.plot_residuals(findings, right)
 
     with replacing(path) as draft:
-        summary, checked = Summary.of(fit), len(fit.record.draws) >= FEWEST_LOO_DRAWS
+        summary, checked = Summary.of(findings), len(findings.fit.draws) >= FEWEST_LOO_DRAWS
         pictures = {
-            "predictors": _picture(lambda page: plots.plot_inclusion(fit, RANKED_PREDICTORS, page)),
-            "interactions": _picture(lambda page: plots.plot_interactions(fit, RANKED_INTERACTIONS, ax=page)),
-            "effects": _picture(lambda page: plots.plot_effects(fit, figure=page)),
+            "predictors": _picture(lambda page: plots.plot_inclusion(findings, RANKED_PREDICTORS, page)),
+            "interactions": _picture(lambda page: plots.plot_interactions(findings, RANKED_INTERACTIONS, ax=page)),
+            "effects": _picture(lambda page: plots.plot_effects(findings, figure=page)),
             "checks": _picture(checks) if checked else None,
-            "trace": _picture(lambda page: plots.plot_trace(fit, page)),
+            "trace": _picture(lambda page: plots.plot_trace(findings, page)),
         }
         text = render(
             "report.html",
             title=summary.title if title is None else title,
             summary=summary,
             pictures=pictures,
-            scores=_scores(fit) if checked else None,
-            settings=_settings(fit.settings),
+            scores=_scores(findings) if checked else None,
+            settings=_settings(findings.fit.settings),
         )
         draft.write_text(text, encoding="utf-8")
 
@@ -60,10 +61,10 @@ def _picture(draw: Callable[[Page], object]) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _scores(fit: Findings) -> Table:
-    table, n = fit.quick_check, fit.record.problem.n
+def _scores(findings: Findings) -> Table:
+    table, n = findings.checks.quick, findings.problem.n
     errors, densities = table["observed"] - table["mean"], table["log_density"]
-    if fit.response.classes is None:
+    if findings.response.classes is None:
         rows = [
             ["Root mean squared error", number(float(np.sqrt(np.square(errors).mean())))],
             ["Variance explained (R²)", f"{1 - np.square(errors).mean() / table['observed'].var(ddof=0):.3f}"],
@@ -86,6 +87,6 @@ def _scores(fit: Findings) -> Table:
 
 def _settings(settings: Settings) -> str:
     """The call that states the prior, with the keywords that differ from their defaults."""
-    given = {field.name: getattr(settings, field.name) for field in fields(Settings)}
-    changed = [f"{name}={value!r}" for name, value in given.items() if value != getattr(Settings(), name)]
+    plain = Settings().values()
+    changed = [f"{name}={value!r}" for name, value in described(settings).items() if value != plain[name]]
     return printable(f"AddGP({', '.join(changed)})")

@@ -5,8 +5,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from addgp.interpret.estimates import RATIO_NAMES
-from addgp.interpret.findings import Findings, number, percent, printable
+from addgp._util.text import number, percent, printable
+from addgp.interpret.findings import Findings
 from addgp.report.facts import STRAIGHT_SHAPES, gather
 from addgp.report.markup import render
 
@@ -14,7 +14,6 @@ MOST_ROWS, MOST_NAMES = 20, 12
 WIDTH = 80
 CANCELLING_SHARE = 2.0
 FEWEST_EFFECTIVE_DRAWS = 100
-BROAD_NAMES = {"linear_term": "The linear term over all predictors", "curves_term": "A small curve in every predictor"}
 PARAMETER_NAMES = {"K": "components (K)", "sigma": "noise (sigma)", "df": "degrees of freedom", "size": "size"}
 
 
@@ -43,8 +42,8 @@ class Summary:
     facts: dict[str, Any]
 
     @classmethod
-    def of(cls, fit: Findings) -> "Summary":
-        return cls(gather(fit))
+    def of(cls, findings: Findings) -> "Summary":
+        return cls(gather(findings))
 
     def to_dict(self) -> dict[str, Any]:
         """Lists, dicts, text and numbers, ready for `json.dumps`. A figure that is undefined is None."""
@@ -93,10 +92,11 @@ class Summary:
             sentences.append("Every probable effect is close to linear, and no interaction is probable.")
         elif selected and f["predictors"] > 1:
             sentences.append("No interaction is probable.")
-        for key, name in BROAD_NAMES.items():
-            if (term := f[key]) and term["probability"] > 0.5:
+        for term in (term for key, term in f.items() if key.endswith("_term")):
+            if term["probability"] > 0.5:
                 sentences.append(
-                    f"{name} is present with probability {term['probability']:.2f}, and the effects count it."
+                    f"{term['description']} is present with probability {term['probability']:.2f}, "
+                    "and the effects count it."
                 )
                 if term["share"] > 0.05 + (sum(effect["share"] for effect in probable) if selected else 0.0):
                     sentences.append(
@@ -125,7 +125,7 @@ class Summary:
 
     @property
     def coefficients(self) -> Table:
-        ratio, every = RATIO_NAMES.get(self.facts["likelihood"]), self.facts["coefficients"]
+        ratio, every = self.facts["ratio"], self.facts["coefficients"]
         rows = [
             [printable(c["name"]), number(c["mean"]), _range(c), f"{c['probability_positive']:.2f}"]
             + ([number(c[ratio]), _range(c, prefix="ratio_")] if ratio else [])

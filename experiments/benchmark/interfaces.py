@@ -29,7 +29,7 @@ from torch import Tensor
 from addgp import AddGP, AddGPRegressor, Posterior
 from addgp.botorch import AddGPModel
 from addgp.cli import main as command_line
-from addgp.inputs.files import FileTable, ReadOptions
+from addgp.data.files import FileTable, ReadOptions
 from experiments.benchmark.problems import friedman
 
 DIMENSIONS = 100

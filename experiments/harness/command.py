@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from addgp.atomic import replacing
+from addgp._util.atomic import replacing
 from experiments.harness.design import Experiment
 from experiments.harness.figures import draw
 from experiments.harness.runner import run

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 import addgp
-from addgp.atomic import replacing
+from addgp._util.atomic import replacing
 from experiments.harness.design import Experiment, Measure, Point, digest
 
 

@@ -1,0 +1,21 @@
+"""Methods that an object hands on to one of its parts."""
+
+from collections.abc import Callable
+from functools import wraps
+from operator import attrgetter
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def delegate(
+    part: str, method: Callable[Concatenate[Any, Arguments], Result]
+) -> Callable[Concatenate[Any, Arguments], Result]:
+    """A method, with the signature and docstring of `method`, that calls it on the attribute `part`."""
+
+    @wraps(method)
+    def forwarded(self: Any, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        return method(attrgetter(part)(self), *arguments, **keywords)
+
+    return forwarded

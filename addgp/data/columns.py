@@ -1,0 +1,230 @@
+"""What one column holds, and its values as floats."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from addgp.data.tables import Label, plain
+
+MISSING_MARKS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
+NUMBER_LIKE = r"[-+\u2212(]?[$€£]? ?[-+]?[.,]?\d[\d.,'\u2019 \u00a0\u202f]*(?:[eE][-+]?\d+)? ?[%$€£]?[-)]?"
+ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z-]*)?"
+ZERO_PADDED = r"0\d+"
+
+_DAY = np.timedelta64(1, "D")
+_EPOCH = np.datetime64(0, "s")
+_KIND_OF_DTYPE = {"i": "number", "u": "number", "f": "number", "b": "category", "M": "date", "m": "duration"}
+_KIND_OF_OBJECTS = {
+    "boolean": "category",
+    "interval": "category",
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "empty"], "number"),
+    **dict.fromkeys(["date", "datetime", "datetime64", "period"], "date"),
+    **dict.fromkeys(["timedelta", "timedelta64", "time"], "duration"),
+}
+
+
+class CellTypeError(ValueError, TypeError):
+    """Bad input like any other, and the TypeError that scikit-learn expects for a cell that holds a collection."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column's values become floats: numbers as they are, dates and durations in days, levels as codes."""
+
+    kind: str = "number"  # or "date", "duration", "category"
+    levels: tuple[Label, ...] = ()  # in order of first appearance; None stands for a missing value
+
+    @classmethod
+    def fit(cls, values: pd.Series, label: Label) -> "Column":
+        kind = _kind(values, label)
+        return cls.category(values, label) if kind == "category" else cls(kind)
+
+    @classmethod
+    def category(cls, values: pd.Series, label: Label) -> "Column":
+        return cls("category", tuple(dict.fromkeys(distinct(values, f"Column {label!r}")[1])))
+
+    def read(self, values: pd.Series, label: Label) -> np.ndarray:
+        """Floats, with NaN for a missing value that is not a level and -1 for an unseen level."""
+        subject = f"Column {label!r}"
+        if self.kind == "number":
+            return numbers(values, subject)
+        if self.kind != "category":
+            return _days(values, self.kind, subject)
+        rows, found = distinct(values, subject)
+        codes = [
+            (np.nan if level is None else -1) if code is None else code
+            for level, code in zip(found, self._codes(found), strict=True)
+        ]
+        return np.array(codes, dtype=np.float64)[rows]
+
+    def read_groups(self, values: pd.Series, label: Label) -> np.ndarray:
+        """Integer codes, with -1, -2, ... for the unseen levels."""
+        rows, found = distinct(values, f"Column {label!r}")
+        unseen: dict[Label, int] = {}
+        codes = [
+            unseen.setdefault(level, -1 - len(unseen)) if code is None else code
+            for level, code in zip(found, self._codes(found), strict=True)
+        ]
+        return np.array(codes, dtype=np.int64)[rows]
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `read` and `read_groups`. An unseen level comes back as a placeholder."""
+        if self.kind == "number":
+            return values
+        if self.kind == "duration":
+            return np.round(values * 86_400e6).astype("timedelta64[us]")
+        if self.kind == "date":  # days since 1970 in float64 do not resolve a microsecond
+            return _EPOCH + np.round(values * 86_400e3).astype("timedelta64[ms]")
+        levels = (
+            None if np.isnan(code) else self.levels[round(code)] if code >= 0 else f"(unseen level {-round(code)})"
+            for code in values.tolist()
+        )
+        return np.fromiter(levels, dtype=object, count=len(values))
+
+    def _codes(self, found: list[Label]) -> list[int | None]:
+        # By text as well, because a file gives "7" for the level that a frame gave as 7.
+        known = {str(level): code for code, level in enumerate(self.levels) if level is not None}
+        exact = {level: code for code, level in enumerate(self.levels)}
+        return [exact.get(level, None if level is None else known.get(str(level))) for level in found]
+
+
+NUMBER = Column()
+
+
+def is_plain_number(dtype: Any) -> bool:
+    """Whether a column of this type converts to floats without a look at its values."""
+    return dtype.kind in "iuf"
+
+
+def distinct(values: pd.Series, subject: str) -> tuple[np.ndarray, list[Label]]:
+    """Each row's position among the distinct values, and those values in order of appearance. None is missing."""
+    try:
+        rows, found = pd.factorize(values, use_na_sentinel=False)
+    except (TypeError, NotImplementedError) as error:
+        raise CellTypeError(
+            f"{subject} holds lists or other collections. "
+            "The argument must be a table with one string, date or number in each cell."
+        ) from error
+    return rows, [None if missing else plain(value) for value, missing in zip(found, found.isna(), strict=True)]
+
+
+def numbers(values: pd.Series, subject: str, remedy: str = "Correct it, or mark it as missing with NaN.") -> np.ndarray:
+    """A fresh array of floats, with NaN for missing values."""
+    if values.dtype.kind in "iufb":
+        return values.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {subject} is complex. Pass its real and imaginary parts.")
+    cells = values.astype(object)
+    cells = cells.where(cells.notna(), np.nan)
+    try:
+        return cells.to_numpy(dtype=np.float64, copy=True)
+    except (TypeError, ValueError):
+        return np.array([_number(cell, row, subject, remedy) for row, cell in cells.items()])
+
+
+def refuse_infinite(values: np.ndarray, rows: pd.Index, subject: str) -> None:
+    infinite = np.flatnonzero(np.isinf(values))
+    if len(infinite):
+        raise ValueError(
+            f"{subject} has an infinite value ({values[infinite[0]]} in row {rows[infinite[0]]}). "
+            "Correct it, or drop the row."
+        )
+
+
+def stray_text(counts: pd.Series, is_number: np.ndarray) -> str | None:
+    """An example of text in what is otherwise a numeric column, given how often each distinct value occurs.
+
+    A few small numbers beside a common word, as in 2, 3, 4, "5 or more", are the levels of a category.
+    """
+    text = counts[~is_number]
+    quantities = text.index.str.extract(rf"^({NUMBER_LIKE})([^\d]{{1,8}})$")
+    if len(text) >= 10 and quantities[1].count() > len(text) / 2 and quantities[1].nunique() <= 2:
+        return str(text.index[quantities[1].notna()][0])  # numbers with their unit
+    if text.empty or not is_number.any():
+        return None
+    many_numbers = is_number.sum() >= max(10, len(text))
+    rare = text.sum() <= 0.1 * counts.sum()
+    marks = text.index.str.casefold().isin(MISSING_MARKS).all()
+    fractions = counts.index[is_number].str.contains(r"\d[.,]\d").sum() > len(text)
+    return str(text.index[0]) if many_numbers or rare or marks or fractions else None
+
+
+def identifies_rows(codes: np.ndarray) -> bool:
+    """Whether most rows have a level to themselves, so that the column says nothing about another row."""
+    return bool(np.sum(np.bincount(codes.astype(np.int64)) == 1) > len(codes) / 2)
+
+
+def _number(cell: Any, row: Any, subject: str, remedy: str) -> float:
+    if isinstance(cell, str) and not cell.strip():
+        return np.nan
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        raise ValueError(f"{subject} must hold numbers, but row {row} has {cell!r}. {remedy}") from None
+
+
+def _kind(values: pd.Series, label: Label) -> str:
+    if isinstance(values.dtype, pd.CategoricalDtype) or "dictionary" in str(values.dtype):
+        return "category"
+    if values.dtype.kind == "c":
+        return "number"  # and refused as such
+    held = infer_dtype(values.dropna().astype(object)) if values.dtype.kind not in _KIND_OF_DTYPE else ""
+    return _KIND_OF_DTYPE.get(values.dtype.kind) or _KIND_OF_OBJECTS.get(held) or _kind_of_text(values, label)
+
+
+def _kind_of_text(values: pd.Series, label: Label) -> str:
+    rows, found = distinct(values.dropna(), f"Column {label!r}")
+    counts = pd.Series(np.bincount(rows), index=pd.Index([str(value).strip() for value in found], dtype=object))
+    counts = counts[counts.index != ""]
+    if counts.empty:
+        return "number"
+    if counts.index.str.fullmatch(ISO_DATE).all():
+        return "date"
+    parsed = pd.to_numeric(counts.index, errors="coerce").notna() | (counts.index == "nan")
+    as_category = f"If its values are levels, say so with X[{label!r}].astype('category')."
+    if parsed.all():
+        if counts.index.str.fullmatch(ZERO_PADDED).any():
+            return "category"
+        if isinstance(label, str):  # an array has no other way to hold numbers beside text
+            warnings.warn(
+                f"Column {label!r} holds numbers as text, and is read as numbers. {as_category}", stacklevel=2
+            )
+        return "number"
+    is_number = np.asarray(parsed | counts.index.str.fullmatch(NUMBER_LIKE))
+    example = counts.index[~parsed][0] if is_number.all() else stray_text(counts, is_number)
+    if example is not None:
+        raise ValueError(
+            f"Column {label!r} holds numbers, but also text such as {example!r}. Correct the text, or make it missing "
+            f"with pd.to_numeric(X[{label!r}], errors='coerce'). {as_category}"
+        )
+    if counts[is_number].sum() > counts.sum() / 2:
+        text = counts.index[~is_number][0]
+        warnings.warn(
+            f"Column {label!r} holds mostly numbers, but is read as levels because of {text!r}. {as_category}",
+            stacklevel=2,
+        )
+    return "category"
+
+
+def _days(values: pd.Series, kind: str, subject: str) -> np.ndarray:
+    """Days since 1970 for dates (UTC where they have a time zone), and days for durations."""
+    if values.isna().all():
+        return np.full(len(values), np.nan)
+    wanted = "dates, such as 2024-01-31" if kind == "date" else "durations, such as pd.Timedelta(hours=2)"
+    if values.dtype.kind in "iufb":
+        raise ValueError(f"{subject} held {kind}s in training but now holds numbers. Pass {wanted}.")
+    if values.dtype.kind not in "Mm":
+        held = infer_dtype(values.dropna().astype(object))
+        if held in ("period", "time"):
+            values = values.map(str if held == "time" else lambda period: period.start_time, na_action="ignore")
+    try:
+        if kind == "duration":
+            return pd.TimedeltaIndex(pd.to_timedelta(values)).to_numpy() / _DAY
+        times = pd.DatetimeIndex(pd.to_datetime(values, utc=True, format="ISO8601"))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{subject} must hold {wanted}. {str(error).splitlines()[0]}") from error
+    return (times.tz_localize(None).to_numpy() - _EPOCH) / _DAY

@@ -1,0 +1,127 @@
+"""The response, and the weights and offset that go with it, checked against X."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from addgp.data.columns import Column, distinct, numbers, refuse_infinite
+from addgp.data.tables import Label, as_series, listing, plain
+from addgp.data.transform import Transform
+
+FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Response:
+    """How the user's y becomes the model's: `(y - centre) / scale` and then `transform`, or codes of `classes`."""
+
+    name: Label
+    centre: float = 0.0
+    scale: float = 1.0
+    classes: tuple[Label, ...] | None = None  # sorted
+    transform: Transform | None = None
+
+    @classmethod
+    def of_numbers(cls, y: pd.Series, standardize: bool) -> "Response":
+        plain_numbers = cls(_name(y))
+        values = plain_numbers.encode(y)
+        if values.min() == values.max():
+            raise ValueError(
+                f"{plain_numbers.subject} is constant: every row has {values[0]:g}. Pass a response that varies."
+            )
+        if not standardize:
+            return plain_numbers
+        # Differences are exact near 1e13, and their squares neither overflow nor vanish once they are at most 1.
+        reach = np.abs(values - values[0]).max()
+        reduced = (values - values[0]) / reach
+        return cls(_name(y), float(values[0] + reach * reduced.mean()), float(reach * reduced.std()))
+
+    @classmethod
+    def of_classes(cls, y: pd.Series) -> "Response":
+        subject = cls(_name(y)).subject
+        _refuse_missing(y.isna().to_numpy(), y.index, subject)
+        if y.dtype.kind == "f":
+            refuse_infinite(numbers(y, subject), y.index, subject)
+        classes = list(dict.fromkeys(distinct(y, subject)[1]))
+        if len(classes) == 1:
+            raise ValueError(f"{subject} is constant: it has only one class, {classes[0]!r}. Pass rows of each class.")
+        classes.sort(key=None if all(isinstance(label, int | float) for label in classes) else str)
+        return cls(_name(y), classes=tuple(classes))
+
+    @property
+    def subject(self) -> str:
+        """The start of a message."""
+        return "y" if self.name == "y" else f"The response y ({self.name!r})"
+
+    def encode(self, y: pd.Series) -> np.ndarray:
+        """Responses on the model's scale."""
+        if self.classes is not None:
+            _refuse_missing(y.isna().to_numpy(), y.index, self.subject)
+            codes = Column("category", self.classes).read(y, self.name)
+            refuse(codes < 0, y, f"{self.subject} must be {' or '.join(map(repr, self.classes))}", "Correct it.")
+            return codes
+        found = [] if y.dtype.kind in "iufbc" else distinct(y.dropna(), self.subject)[1]
+        if len(found) == 2 and all(isinstance(label, str) and not any(map(str.isdigit, label)) for label in found):
+            raise ValueError(f"{self.subject} holds the labels {listing(found)}. Use likelihood='bernoulli'.")
+        values = (_finite(y, self.subject) - self.centre) / self.scale
+        return values if self.transform is None else self.transform.apply(values)
+
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """Responses on the model's scale, in the user's units. Classes stay codes."""
+        return self.centre + self.scale * (values if self.transform is None else self.transform.undo(values))
+
+    def log_unit(self, values: np.ndarray) -> np.ndarray:
+        """What to subtract from a log density at these values of the model's scale, for one in the user's units."""
+        return np.log(self.scale * (1.0 if self.transform is None else self.transform.undo_slope(values)))
+
+
+def training_response(y: Any, X: Any) -> pd.Series:
+    series = as_series(y, "y", X)
+    if len(series) < FEWEST_ROWS:
+        raise ValueError(
+            f"Too few rows: X and y have {len(series)} sample{'s' * (len(series) != 1)}. "
+            f"At least {FEWEST_ROWS} rows are needed."
+        )
+    return series
+
+
+def check_weights(weights: Any, X: Any) -> np.ndarray | None:
+    """Row precisions: row i has noise variance sigma² / weights[i]."""
+    if weights is None:
+        return None
+    series = as_series(weights, "weights", X)
+    values = _finite(series, "weights")
+    refuse(values <= 0, series, "weights must be above zero", "To ignore a row, drop it from X and y.")
+    return None if (values == 1).all() else values
+
+
+def check_offset(offset: Any, X: Any) -> np.ndarray | None:
+    """A known term of each row on the link scale, such as the logarithm of an exposure."""
+    return None if offset is None else _finite(as_series(offset, "offset", X), "offset")
+
+
+def _name(y: pd.Series) -> Label:
+    return "y" if y.name in (None, "") else plain(y.name)
+
+
+def _finite(series: pd.Series, subject: str) -> np.ndarray:
+    values = numbers(series, subject, remedy="Correct it, or drop the row.")
+    _refuse_missing(np.isnan(values), series.index, subject)
+    refuse_infinite(values, series.index, subject)
+    return values
+
+
+def _refuse_missing(missing: np.ndarray, rows: pd.Index, subject: str) -> None:
+    if missing.any():
+        raise ValueError(
+            f"{subject} is missing (NaN) in {missing.sum():,} of {len(missing):,} rows, "
+            f"first in row {rows[missing.argmax()]}. Drop those rows, or fill in their values."
+        )
+
+
+def refuse(wrong: np.ndarray, series: pd.Series, rule: str, remedy: str) -> None:
+    if wrong.any():
+        first = int(wrong.argmax())
+        raise ValueError(f"{rule}, but row {series.index[first]} has {plain(series.iloc[first])!r}. {remedy}")

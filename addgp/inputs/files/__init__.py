@@ -1,6 +1,0 @@
-"""A table in a file, as people save it, to a typed frame. Messages name the command line's flags."""
-
-from addgp.inputs.files.options import ReadOptions
-from addgp.inputs.files.table import FileTable, find_column
-
-__all__ = ["FileTable", "ReadOptions", "find_column"]

@@ -1,0 +1,22 @@
+"""Laws of y given the model's additive functions, one file for each kind."""
+
+from typing import Any
+
+from addgp.likelihoods.base import Given, Likelihood, Observations, PseudoData
+from addgp.likelihoods.bernoulli import Bernoulli
+from addgp.likelihoods.gaussian import Gaussian
+from addgp.likelihoods.negative_binomial import NegativeBinomial
+from addgp.likelihoods.student import Student
+
+__all__ = ["LIKELIHOODS", "Gaussian", "Given", "Likelihood", "Observations", "PseudoData", "likelihood_of"]
+
+LIKELIHOODS: dict[str, Likelihood] = {law.name: law for law in (Gaussian(), Student(), Bernoulli(), NegativeBinomial())}
+
+
+def likelihood_of(setting: Any) -> Likelihood:
+    """The likelihood that the setting `likelihood` stands for."""
+    if isinstance(setting, Likelihood):
+        return setting
+    if not isinstance(setting, str) or setting not in LIKELIHOODS:
+        raise ValueError(f"likelihood must be one of {', '.join(map(repr, LIKELIHOODS))}; got {setting!r}.")
+    return LIKELIHOODS[setting]

@@ -1,0 +1,47 @@
+"""Student's t noise: normal noise whose precision has a gamma law."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from addgp.likelihoods.base import Given, Likelihood, Observations, PseudoData, Values, interquartile_range, log_normal
+
+SCALE_STEPS = np.linspace(0, 1, 48)[:, None]
+
+
+class Student(Likelihood):
+    name = "student"
+    parameters = {"df": (2.0, 100.0)}
+
+    def log_density(self, y: Values, eta: Values, given: Given) -> np.ndarray:
+        sigma, (df,) = given.sigma, given.parameters
+        constant = -special.betaln(0.5, df / 2) - 0.5 * np.log(df) - np.log(sigma)
+        return constant - (df + 1) / 2 * np.log1p(np.square((y - eta) / sigma) / df)
+
+    def cdf(self, y: Values, eta: Values, given: Given) -> np.ndarray:
+        return special.stdtr(given.parameters[0], (y - eta) / given.sigma)
+
+    def sample(self, eta: np.ndarray, given: Given, rng: np.random.Generator) -> np.ndarray:
+        return eta + given.sigma * rng.standard_t(given.parameters[0], eta.shape)
+
+    def pseudo_data(
+        self, data: Observations, eta: np.ndarray, given: Given, function: int, rng: np.random.Generator
+    ) -> PseudoData:
+        (df,) = given.parameters
+        precision = rng.gamma((df + 1) / 2, 2 / (df + np.square((data.y - eta) / given.sigma)))
+        return PseudoData(data.y - data.offset, precision if data.weights is None else precision * data.weights)
+
+    def bulk_spread(self, data: Observations) -> float:
+        return interquartile_range(data)
+
+    def marginal_log_density(self, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, given: Given) -> np.ndarray:
+        """Over η the integrand can have two narrow peaks. Over the log of the latent precision it is smooth."""
+        sigma, df = given.sigma, float(given.parameters[0])
+        low = np.log(df / (df + np.square((y - centre) / sigma))) - 5 / math.sqrt(df) - 20 / df
+        width = math.log1p(8 / math.sqrt(df) + 20 / df) - low
+        log_precision = low + width * SCALE_STEPS
+        precision, half = np.exp(log_precision), df / 2
+        log_prior = half * (math.log(half) + log_precision - precision) - math.lgamma(half)
+        normal = log_normal(y, centre, np.sqrt(np.square(spread) + np.square(sigma) / precision))
+        return special.logsumexp(log_prior + normal, 0) + np.log(width * SCALE_STEPS[1])

@@ -1,0 +1,202 @@
+"""One chain in motion: its functions in turn, and the likelihood's latent variables and parameters between them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from addgp.engines import Conditional
+from addgp.likelihoods import Given, PseudoData
+from addgp.mcmc.chain import Chain, Draw
+from addgp.mcmc.metropolis import accept, slice_draw
+from addgp.mcmc.moves import update_sigma
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.shortlist import Shortlist
+from addgp.mcmc.step import FunctionSampler
+
+
+class Sampler:
+    """The `active` function is integrated out, and the others stand at their values in `fitted`.
+
+    While `warming`, the likelihood's surrogate, if it has one, takes its place.
+    """
+
+    def __init__(self, problem: Problem, chain: Chain, shortlists: Sequence[Shortlist], warming: bool = False) -> None:
+        self.problem, self.chain, self.warming = problem, chain, warming
+        self.likelihood, self.parameters, self.surrogate = problem.likelihood, chain.parameters, chain.surrogate
+        self.rng = np.random.default_rng(0)
+        self.rng.bit_generator.state = chain.generator
+        known = [p.fitted for p in chain.positions if p.fitted is not None and len(p.fitted) == problem.n]
+        self.fitted = known or [np.zeros(problem.n)] * len(chain.positions)
+        sigma = chain.positions[0].state.sigma
+        self.functions = [
+            FunctionSampler(problem, k, start, self._pseudo_data(k, self.fitted, sigma), shortlists[k], self.rng)
+            for k, start in enumerate(chain.positions)
+        ]
+        self.active = self.functions[0]
+        if self.likelihood.has_latents and not known:
+            for _ in range(5):
+                self.update_noise()
+
+    @property
+    def sigma(self) -> float:
+        return self.functions[0].engine.state.sigma
+
+    def turns(self) -> Iterator[FunctionSampler]:
+        """Make each function the active one."""
+        for function in self.functions:
+            if function is not self.active:
+                self._draw_fitted()
+                self.active = function
+                self._observe(function, self.fitted)
+            yield function
+
+    def sweep(self) -> None:
+        for function, position in zip(self.turns(), self.chain.positions, strict=True):
+            proposals = position.proposals
+            if self.surrogate is not None and not function.index:
+                self.surrogate_transition(-(-proposals // 2))
+                proposals //= 3
+            for made in range(1, proposals + 1):
+                function.step()
+                if self.likelihood.has_latents and made % 5 == 3:  # latent variables hold f back unless redrawn often
+                    self.update_noise()
+            self.update_noise()
+
+    def update_noise(self) -> None:
+        """Update σ, the likelihood's parameters and its latent variables."""
+        function, has_latents = self.active, self.likelihood.has_latents
+        fit, has_sigma = function.engine.fit, self.likelihood.has_sigma and not function.index
+        # A flexible f pins σ down, so σ then moves with f integrated out. With inducing rows it must.
+        collapsed = has_sigma and bool(fit.missed or (fit.dense and not has_latents))
+        if has_latents or self.parameters or not collapsed:
+            self._draw_fitted()
+            self._update_given_fitted(moves_sigma=has_sigma and not collapsed)
+        if collapsed:
+            function.step(update_sigma)
+
+    def surrogate_transition(self, proposals: int) -> None:
+        """Move the state and f under the fixed surrogate, then accept or refuse the whole move (Liu, 2001).
+
+        The steps are reversible for the approximate posterior, so only the surrogate's error enters the ratio.
+        """
+        function, surrogate = self.active, self.surrogate
+        assert surrogate is not None
+
+        def error(f: np.ndarray) -> float:
+            return self._log_likelihood([f, *self.fitted[1:]], self.sigma, self.parameters) - surrogate.log_density(f)
+
+        self._draw_fitted()
+        fit = function.engine.fit
+        function.engine.observe(surrogate, self.sigma)
+        for _ in range(proposals):
+            function.step()
+        proposed = Conditional(function.engine).draw_fitted(self.rng)
+        if accepted := accept(error(proposed) - error(self.fitted[0]), self.rng):
+            self.fitted[0] = proposed
+        else:
+            function.engine.commit(fit)
+        function.count("surrogate", accepted)
+        self._update_given_fitted(moves_sigma=False)
+
+    def draw(self) -> Draw:
+        """Functions that can be evaluated anywhere. Each is drawn given those before it, and none is fed back."""
+        fitted, drawn = list(self.fitted), {}
+        for function in sorted(self.functions, key=lambda function: function is not self.active):
+            if function is not self.active:
+                self._observe(function, fitted)
+            drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
+        states = tuple(function.engine.state for function in self.functions)
+        return Draw(
+            states, tuple(map(drawn.__getitem__, self.functions)), self.parameters, fitted[0][self.problem.probe_rows]
+        )
+
+    def pause(self) -> Chain:
+        if self.likelihood.has_latents:
+            self._draw_fitted()
+        moves = dict(self.chain.moves)
+        for function in [] if self.warming else self.functions:
+            moves |= {move: (counts + moves.get(move, 0)).tolist() for move, counts in function.tally.items()}
+        positions = tuple(
+            replace(position, state=function.engine.state, fitted=fitted if self.likelihood.has_latents else None)
+            for position, function, fitted in zip(self.chain.positions, self.functions, self.fitted, strict=True)
+        )
+        failures = self.chain.failures + sum(f.failures + f.engine.failures for f in self.functions)
+        generator = dict(self.rng.bit_generator.state)
+        return Chain(positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves)
+
+    def _draw_fitted(self) -> None:
+        self.fitted[self.active.index] = Conditional(self.active.engine).draw_fitted(self.rng)
+
+    def _update_given_fitted(self, moves_sigma: bool) -> None:
+        data, function, sigma = self.problem.data, self.active, self.sigma
+        if moves_sigma:
+            given_f = self.likelihood.sigma_likelihood(data, *self._law(self.fitted, sigma, self.parameters))
+            prior = function.prior
+            sigma = slice_draw(lambda s: given_f(s) + prior.log_sigma(s), sigma, prior.sigma_range, self.rng)
+
+        def log_likelihood(k: int, value: float) -> float:
+            return self._log_likelihood(self.fitted, sigma, _with(self.parameters, k, value))
+
+        for k, limits in enumerate(self.likelihood.parameters.values()):
+            value = slice_draw(partial(log_likelihood, k), self.parameters[k], limits, self.rng)
+            self.parameters = _with(self.parameters, k, value)
+        engine = function.engine
+        if self.likelihood.has_latents:
+            if self.warming and self.surrogate is not None and not function.index:
+                self.fitted[0] = Conditional(engine).mean_fitted()
+            engine.observe(self._pseudo_data(function.index, self.fitted, sigma), 1.0 if function.index else sigma)
+        elif fit := engine.propose((), (), engine.state.changed((), (), sigma)):
+            engine.commit(fit)
+        function.count("noise", True)
+
+    def _observe(self, function: FunctionSampler, fitted: list[np.ndarray]) -> None:
+        function.engine.observe(self._pseudo_data(function.index, fitted, self.sigma), function.engine.state.sigma)
+
+    def _pseudo_data(self, index: int, fitted: list[np.ndarray], sigma: float) -> PseudoData:
+        data, (eta, given) = self.problem.data, self._law(fitted, sigma, self.parameters)
+        if self.warming and not index and (surrogate := self.likelihood.surrogate(data, eta, given)):
+            self.surrogate = surrogate
+            return surrogate
+        return self.likelihood.pseudo_data(data, eta, given, index, self.rng)
+
+    def _law(self, fitted: list[np.ndarray], sigma: float, parameters: tuple[float, ...]) -> tuple[np.ndarray, Given]:
+        data = self.problem.data
+        return fitted[0] + data.offset, Given(data.row_sigma(sigma), parameters, tuple(fitted[1:]))
+
+    def _log_likelihood(self, fitted: list[np.ndarray], sigma: float, parameters: tuple[float, ...]) -> float:
+        return float(self.likelihood.log_density(self.problem.data.y, *self._law(fitted, sigma, parameters)).sum())
+
+
+def _with(values: tuple[float, ...], k: int, value: float) -> tuple[float, ...]:
+    return (*values[:k], value, *values[k + 1 :])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums round differently on more threads, and the draws must not depend on `n_jobs`."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@one_thread()
+def sample_round(problem: Problem, chain: Chain, shortlists: list[Shortlist], sweeps: int) -> tuple[Chain, list[Draw]]:
+    """A round depends only on its arguments, so it can be checkpointed, sent to a worker, or run again."""
+    sampler, draws = Sampler(problem, chain, shortlists), []
+    for _ in range(sweeps):
+        sampler.sweep()
+        draws.append(sampler.draw())
+    chain, first = sampler.pause(), sampler.functions[0]
+    # After too short a warm-up σ may fall below what the truncation serves. The floor then falls too, which
+    # sigma_range allows only a few times, so the chain still ends with a fixed law.
+    if problem.likelihood.has_sigma and first.noise_sd < first.noise_floor / 2:
+        lowered = replace(chain.positions[0], noise_floor=first.noise_sd / 2)
+        chain = replace(chain, positions=(lowered, *chain.positions[1:]))
+    return chain, draws

@@ -1,0 +1,134 @@
+"""A record's draws, arranged for questions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from addgp.data import Design
+from addgp.data.transform import normal_mean
+from addgp.engines import Conditional, Function
+from addgp.likelihoods import Given, PseudoData
+from addgp.posterior.functions import Functions
+from addgp.storage.files import Record
+from addgp.terms import LinearTerm
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """Each draw's conditional mean of η and its drawn η, draws × rows, and the rest of the law of y.
+
+    `eta` and `given` have each draw twice: as it is, then reflected about its conditional mean, which is as likely.
+    """
+
+    means: np.ndarray
+    draws: np.ndarray
+    given: Given
+
+    @cached_property
+    def eta(self) -> np.ndarray:
+        return mirrored(self.means, self.draws)
+
+
+def mirrored(means: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    return np.concatenate([draws, 2 * means - draws])
+
+
+class Fit:
+    """All kept draws, chain after chain, on the CPU. `shown` is the function that `states` and `functions` describe.
+
+    That function's link scale, in the user's units, is `centre` + `unit`·(f + `baseline`).
+    """
+
+    def __init__(self, record: Record, shown: int = 0) -> None:
+        self.record, self.shown, self.run = record, shown, record.run
+        self.problem = problem = replace(record.problem, device="cpu")
+        self.settings, self.likelihood, self.response = problem.settings, problem.likelihood, problem.response
+        self.domain, self.encoder, self.prior = problem.domain, problem.domain.encoder, problem.priors[shown]
+        first = self.response.centre, self.response.scale, problem.baseline
+        self.centre, self.unit, self.baseline = (0.0, 1.0, 0.0) if shown else first
+        self.draws = [draw for chain in record.run.draws for draw in chain]
+        self.states = [draw.states[shown] for draw in self.draws]
+        self.drawn = [draw.functions[shown] for draw in self.draws]
+        self.sigmas = np.array([draw.sigma for draw in self.draws])
+        self.parameters = tuple(np.array([draw.parameters for draw in self.draws]).T)
+
+    @cached_property
+    def typical_sigma(self) -> float:
+        """The root mean square of σ. It carries a transformed y's noise into E[y | x]."""
+        return float(np.sqrt(np.square(self.sigmas).mean()))
+
+    def amplitudes(self, kind: LinearTerm) -> np.ndarray:
+        """A linear term's L in each draw, and 0 where it is off."""
+        return np.array([sum(t.L for t in state.linear if t.kind.name == kind.name) for state in self.states], float)
+
+    @cached_property
+    def functions(self) -> Functions:
+        """The functions that the chains drew."""
+        return self.arrange(self.drawn, self.run.seed + self.shown)
+
+    @cached_property
+    def further(self) -> list["Fit"]:
+        """The same draws, for each of the likelihood's functions after the first."""
+        return [Fit(self.record, k) for k in range(1, len(self.likelihood.functions))]
+
+    def arrange(self, functions: list[Function], seed: int) -> Functions:
+        amplitudes = {kind: self.amplitudes(kind) for kind in self.prior.linear}
+        return Functions(functions, amplitudes, self.problem.rows, seed)
+
+    def evaluate(
+        self, design: Design, offset: np.ndarray, noise: np.ndarray, functions: Functions | None = None
+    ) -> Iterator[tuple[slice, Evaluated]]:
+        """Chunk by chunk. Each row has its own offset, on the model's scale, and its own multiple of σ."""
+        functions = functions or self.functions
+        for rows, chunk in functions.chunks(design):
+            means, draws = functions.means_and_draws(chunk)
+            means += offset[rows] + self.baseline
+            draws += offset[rows] + self.baseline
+            yield rows, Evaluated(means, draws, self._given(chunk, noise[rows] if np.ptp(noise) else noise[:1]))
+
+    def at(self, design: Design, offset: float = 0.0, noise: float = 1.0) -> Evaluated:
+        """`evaluate` for a few rows, all at once."""
+        means, draws = (values + offset + self.baseline for values in self.functions.at(design))
+        return Evaluated(means, draws, self._given(design, np.array([noise])))
+
+    def to_user(self, eta: np.ndarray, given: Given, scale: str = "response") -> np.ndarray:
+        """η, on the model's scale, as E[y | x] or on the link scale, in the user's units."""
+        if self.is_linear(scale):
+            return self.centre + self.unit * eta
+        if self.response.transform is not None:
+            return normal_mean(self.response.decode, eta, self.typical_sigma)
+        return self.likelihood.mean(self.centre + self.unit * eta, given)
+
+    def is_linear(self, scale: str) -> bool:
+        """Whether `to_user` is."""
+        if scale not in ("response", "link"):
+            raise ValueError(f'scale must be "response" or "link"; got {scale!r}.')
+        return scale == "link" or not (self.likelihood.link or self.response.transform)
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """The drawn functions at the training rows: draws × n."""
+        return self.functions.at(self.problem.design)[1]
+
+    def training_law(self, index: int) -> Given:
+        """All but η, in one draw's law of the training responses."""
+        draw, others = self.draws[index], tuple(fit.fitted[index] for fit in self.further)
+        return Given(self.problem.data.row_sigma(draw.sigma), draw.parameters, others)
+
+    def pseudo_data(self, index: int, rng: np.random.Generator) -> PseudoData:
+        """The first function's Gaussian problem. Latent variables are not stored, so they are redrawn."""
+        data = self.problem.data
+        eta = data.offset + (self.fitted[index] if self.likelihood.has_latents else 0.0)
+        return self.likelihood.pseudo_data(data, eta, self.training_law(index), 0, rng)
+
+    def conditional(self, index: int, rng: np.random.Generator) -> Conditional:
+        """The Gaussian law of the first function given one draw's state. It costs one factorisation."""
+        floor = self.run.chains[index // self.run.kept].positions[0].noise_floor
+        return Conditional(self.problem.start_engine(self.pseudo_data(index, rng), self.states[index], floor))
+
+    def _given(self, design: Design, noise: np.ndarray) -> Given:
+        sigmas, *parameters = (np.tile(values, 2)[:, None] for values in (self.sigmas, *self.parameters))
+        others = tuple(mirrored(*fit.functions.at(design)) for fit in self.further)
+        return Given(sigmas * noise, tuple(parameters), others)

@@ -1,0 +1,95 @@
+"""A run's progress on disk, tied to the call that made it."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from addgp.mcmc.problem import Problem
+from addgp.prior import Settings
+from addgp.prior.settings import defaults
+from addgp.storage import archive, format2
+from addgp.storage.codecs import Context
+from addgp.storage.files import Record, current_tree, dump_run, load_run
+from addgp.storage.schema import TRANSFORM
+from addgp.storage.settings import HOLDING_CODE, described
+
+WRITING_SHARE = 0.03  # of the time, at most
+
+
+class Checkpoint:
+    """`problem` is the call as this release reads it, and `build` states the same data under other settings.
+
+    A run resumes under the settings that it began with, even if the defaults have changed since. The file holds a
+    digest of the table, and not the table.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        problem: Problem,
+        build: Callable[[Settings], Problem],
+        options: dict[str, Any],
+    ) -> None:
+        self.path, self.problem, self.build, self.options = Path(path), problem, build, options
+        self._defaults, self._due = defaults(), 0.0
+
+    def resume(self) -> Record | None:
+        if not self.path.exists():
+            return None
+        with current_tree(self.path, "checkpoint") as tree:
+            for settings in self._readings(tree["defaults"]):
+                if problem := self._recognised(settings, tree):
+                    self._defaults = tree["defaults"]
+                    return Record(problem, load_run(tree, problem))
+        raise ValueError(
+            f"The checkpoint {self.path} comes from other data or settings. "
+            "Repeat the call that made it, or give another path."
+        )
+
+    def write(self, record: Record) -> None:
+        start, problem = time.monotonic(), record.problem
+        if start >= self._due or record.run.complete:
+            call = {"settings": described(problem.settings), "defaults": self._defaults, "options": self.options}
+            table = {"digest": _digest(problem), "transform": TRANSFORM.dump(problem.response.transform, Context())}
+            archive.write(self.path, "checkpoint", call | table | dump_run(record.run))
+            self._due = start + (time.monotonic() - start) / WRITING_SHARE
+
+    def _readings(self, earlier_defaults: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """What the call could have meant when the file was written. A setting at its default may have been left out."""
+        values = described(self.problem.settings)
+        for now, then in zip(defaults(), earlier_defaults, strict=True):
+            choices = [
+                [then[name], value] if value == now[name] and repr(value) != repr(then[name]) else [value]
+                for name, value in values.items()
+            ]
+            yield from (dict(zip(values, choice, strict=True)) for choice in product(*choices))
+
+    def _recognised(self, settings: dict[str, Any], tree: dict[str, Any]) -> Problem | None:
+        if "format 2 hash" in tree:
+            return format2.recognised(tree["format 2 hash"], settings, self.options, self._stated)
+        if (settings, self.options) != (tree["settings"], tree["options"]):
+            return None
+        problem = self._stated(settings).transformed(TRANSFORM.load(tree["transform"], Context()))
+        return problem if _digest(problem) == tree["digest"] else None
+
+    def _stated(self, settings: dict[str, Any]) -> Problem:
+        called = self.problem.settings
+        if settings == (today := described(called)):
+            return self.problem
+        code = {name: getattr(called, name) for name in HOLDING_CODE if settings[name] == today[name]}
+        return self.build(Settings(**settings | code))
+
+
+def _digest(problem: Problem) -> str:
+    response, encoder = problem.response, problem.domain.encoder
+    names = encoder.predictors, response.name, response.classes, response.centre, response.scale, problem.n
+    digest = hashlib.sha256(repr(names).encode())
+    for array in format2.table_arrays(problem):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

@@ -1,0 +1,123 @@
+"""The file format: every key that a file holds, and the object that it becomes.
+
+Classes and attributes may be renamed freely. A change to a key or its meaning needs a new version and a migration.
+"""
+
+from addgp.data import Design, Encoder, Response
+from addgp.data.columns import Column
+from addgp.data.confounders import Confounder
+from addgp.data.rows import Axis, Domain
+from addgp.data.transform import Transform
+from addgp.data.warp import Warp
+from addgp.engines import Coefficients, Function, Part
+from addgp.kernels import Component, SectionBasis, TensorBasis
+from addgp.kernels.bases import Factor
+from addgp.likelihoods import Observations, PseudoData
+from addgp.mcmc.chain import Chain, Draw, Position
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.run import Run
+from addgp.mcmc.shortlist import Shortlist
+from addgp.mcmc.warmup.rounds import Round
+from addgp.prior import Prior, State
+from addgp.storage.codecs import PLAIN, Keyed, Many, Named, OneOf, Shared, Struct
+from addgp.terms import Fixed, HalfNormal, Linear, LogUniform
+from addgp.terms.components import ComponentPrior, ComponentSettings
+from addgp.terms.confounders import Confounders
+from addgp.terms.curves import Curves
+from addgp.terms.groups import RandomIntercepts
+from addgp.terms.intercept import Intercept
+from addgp.terms.slopes import Slopes
+
+VALUES = Many(PLAIN)
+
+COLUMN = Struct(Column, "kind levels")
+ENCODER = Struct(
+    Encoder,
+    "columns named predictors left_out low span level_counts main_only source",
+    types=Keyed(COLUMN),
+    warp=Struct(Warp, "knots ranks"),
+    confounders=Many(Struct(Confounder, "label centres scales", column=COLUMN), list),
+    groups=Keyed(COLUMN),
+)
+TRANSFORM = Struct(Transform, "bend start low high centre scale")
+
+AMPLITUDE = OneOf(
+    {
+        "fixed": Struct(Fixed, "value"),
+        "half normal": Struct(HalfNormal, "scale"),
+        "log uniform": Struct(LogUniform, "low high"),
+    }
+)
+TERM = OneOf(
+    {
+        "intercept": Struct(Intercept, "", amplitude=AMPLITUDE),
+        "confounders": Struct(Confounders, "", amplitude=AMPLITUDE),
+        "random intercepts": Struct(RandomIntercepts, "index heading", amplitude=AMPLITUDE),
+        "slopes": Struct(Slopes, "centres spread", amplitude=AMPLITUDE),
+        "curves": Struct(Curves, "width", amplitude=AMPLITUDE),
+    },
+    otherwise=Named("terms"),
+)
+PRIOR = Struct(
+    Prior,
+    "sigma_range sigma_power notes",
+    components=Struct(
+        ComponentPrior,
+        "main_only structure",
+        settings=Struct(ComponentSettings, "D0 K0 k_ratio a1 a2 l_scale scale_per_predictor size_ratio log_a log_l"),
+        kernel=Named("kernels"),
+    ),
+    linear=Many(TERM),
+)
+PROBLEM = Struct(
+    Problem,
+    "settings baseline engine",
+    response=Struct(Response, "name centre scale classes", transform=TRANSFORM),
+    domain=Struct(Domain, "missing_at", encoder=ENCODER),
+    design=Struct(Design, "predictors confounders groups", {"predictors": "unit", "confounders": "always"}),
+    data=Struct(Observations, "y offset row_weights", {"row_weights": "weights"}),
+    priors=Many(PRIOR),
+)
+
+COMPONENT = Shared("components", Struct(Component, "L", B=VALUES, A=VALUES, kernel=Named("kernels")))
+STATE = Struct(
+    State,
+    "sigma",
+    components=Many(COMPONENT),
+    linear=Many(Struct(Linear, "L", {"term": "kind"}, term=Named("terms"))),
+)
+AXES = Many(Struct(Axis, "levels missing_at"))
+BASIS = OneOf(
+    {
+        "eigenfunctions": Struct(
+            TensorBasis,
+            "index",
+            component=COMPONENT,
+            axes=AXES,
+            factors=Many(Struct(Factor, "nodes rotation spans_interval")),
+        ),
+        "sections": Struct(SectionBasis, "inducing_rows", {"inducing_rows": "centres"}, component=COMPONENT, axes=AXES),
+    }
+)
+FUNCTION = Struct(
+    Function,
+    "",
+    parts=Many(Struct(Part, "mean weights seed", basis=Shared("bases", BASIS))),
+    linear=Keyed(Struct(Coefficients, "mean weights")),
+)
+CHAIN = Struct(
+    Chain,
+    "generator score failures moves",
+    positions=Many(Struct(Position, "fitted noise_floor proposals", state=STATE, recent=Many(STATE))),
+    parameters=VALUES,
+    surrogate=Struct(PseudoData, "target precision"),
+)
+DRAW = Struct(Draw, "probes", states=Many(STATE), functions=Many(FUNCTION), parameters=VALUES)
+RUN = Struct(
+    Run,
+    "seed warmup_sweeps wanted_draws most_draws",
+    warmup=Many(Struct(Round, "rows first_sweep sweeps total_sweeps"), list),
+    chains=Many(CHAIN, list),
+    shortlists=Many(Struct(Shortlist, "sets scales essential usual_size"), list),
+    draws=Many(Many(DRAW, list), list),
+)

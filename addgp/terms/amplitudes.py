@@ -1,0 +1,64 @@
+"""Priors on a term's amplitude L. Densities are those of log L."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+def log_normal(value: float, mean: float, sd: float) -> float:
+    return -0.5 * ((value - mean) / sd) ** 2 - math.log(sd) - LOG_ROOT_TWO_PI
+
+
+class Amplitude(Protocol):
+    def log_density(self, L: float) -> float: ...
+    def draw(self, rng: np.random.Generator) -> float: ...
+
+
+@dataclass(frozen=True)
+class Fixed:
+    value: float
+
+    def log_density(self, L: float) -> float:
+        return 0.0 if self.value == L else -math.inf
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return self.value
+
+
+@dataclass(frozen=True)
+class HalfNormal:
+    scale: float
+
+    def log_density(self, L: float) -> float:
+        return math.log(2) + log_normal(L, 0.0, self.scale) + math.log(L)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return abs(rng.normal(0, self.scale))
+
+
+@dataclass(frozen=True)
+class LogNormal:
+    mean: float
+    sd: float
+
+    def log_density(self, L: float) -> float:
+        return log_normal(math.log(L), self.mean, self.sd)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return math.exp(rng.normal(self.mean, self.sd))
+
+
+@dataclass(frozen=True)
+class LogUniform:
+    low: float
+    high: float
+
+    def log_density(self, L: float) -> float:
+        return -math.log(math.log(self.high / self.low)) if self.low <= L <= self.high else -math.inf
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return math.exp(rng.uniform(math.log(self.low), math.log(self.high)))
