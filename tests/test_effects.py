@@ -41,7 +41,7 @@ def test_a_predictor_without_a_main_effect_is_selected(ishigami):
 
 def test_selection_keeps_the_expected_share_of_false_ones(ishigami, monkeypatch):
     chances = pd.DataFrame({"probability": [0.6, 1, 0.9, 0.7, 0.2], "share": 0.1}, index=list("abcde"))
-    monkeypatch.setattr(ishigami, "importance", lambda min_share: chances)
+    monkeypatch.setattr(ishigami.findings.structure, "importance", lambda min_share: chances)
     selections = ["".join(ishigami.select(fdr)) for fdr in (0, 0.06, 0.15, 0.21, 0.9)]
     assert selections == ["b", "bc", "bcd", "bcda", "bcda"]
 

@@ -1,5 +1,7 @@
 """Properties that must hold for any table."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,6 +75,6 @@ def test_any_small_table_fits_or_gets_our_own_error(model, table, engine):
     try:
         posterior = model().sample(X, y, engine=engine, **SHORT)
     except ValueError as error:
-        assert "addgp/inputs" in pytest.ExceptionInfo.from_exception(error).traceback[-1].path.as_posix()
+        assert re.search("addgp/(data|likelihoods)", pytest.ExceptionInfo.from_exception(error).traceback[-1].path.as_posix())
     else:
         assert np.isfinite([*posterior.predict(X, return_std=True), *posterior.interval(X)]).all()

@@ -1,6 +1,5 @@
 """Interrupting, resuming and distributing a run."""
 
-import _thread
 import os
 import signal
 import subprocess
@@ -66,7 +65,7 @@ def interrupt_when(monkeypatch, name, condition):
 
     def interrupted(problem, run, *rest):
         if condition(run):
-            _thread.interrupt_main()
+            raise KeyboardInterrupt
         return original(problem, run, *rest)
 
     monkeypatch.setattr(runs, name, interrupted)
