@@ -35,6 +35,7 @@ class _Estimator(TableEstimator):
     main_only: Any = None
     warp: bool | None = None
     linear: bool | None = None
+    many_way: bool | str | None = None
     curves: bool | None = None
     draws: int | None = None
     warmup: int | None = None
@@ -98,6 +99,7 @@ class AddGPRegressor(RegressorMixin, _Estimator):
     likelihood: Any = None
     sigma_range: tuple[float, float] | None = None
     standardize: bool | None = None
+    merge_copies: bool | None = None
     transform_y: bool | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:

@@ -12,10 +12,10 @@ from addgp._util.arguments import check_count
 from addgp.data.rows import Rows
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.kernels import FourierDraw
-from addgp.mcmc.pilot import learn_transform
 from addgp.mcmc.problem import Problem
+from addgp.mcmc.regime import choose_regime
 from addgp.mcmc.run import Run, advance, default_lengths
-from addgp.posterior.diagnostics import warn_of_disagreement
+from addgp.mcmc.transform_pilot import learn_transform
 from addgp.prior import Settings, State
 from addgp.prior.binding import encode, priors_for
 from addgp.prior.settings import ADAPTIVE, REPLACED
@@ -34,7 +34,8 @@ class AddGP(Settings):
     Attributes:
         D0: The most predictors in a component. B ~ Be(1/p)^p given 1 ≤ |B| ≤ D0.
         kernel: "se", "matern52", "matern32", "matern12", or a stationary GPyTorch kernel. It is applied to each column
-            of B, with length scale 1 / (√2·A), and multiplied.
+            of B, with length scale 1 / (√2·A), and multiplied. "step" is constant between one cut in each column.
+            From a list, each component chooses its own.
         K0: The most components.
         k_ratio: P(K = k) ∝ k_ratio^k for k = 0 … K0.
         a1: A^|B| ~ Gamma(shape a1, rate a2).
@@ -58,6 +59,10 @@ class AddGP(Settings):
         warp: Map each column to the mean of its range position and its rank position. Tables in which most
             columns have a near copy, such as spectra, are left unwarped.
         linear: With prior probability one half, add a linear term over all predictors.
+        slope_df: If given, the slopes of the linear term are Student variables with these degrees of freedom.
+        many_way: True adds a smooth and a rough term on all predictors at once, up to 2,500 rows. "auto" fits
+            either those or the components and curves, whichever two short pilot runs favour.
+        merge_copies: Count rows once that repeat another in every column and in y, unless chance explains that.
         curves: With prior probability one half, add a term that gives every predictor a small, rough main effect.
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         terms: Further terms with fixed features, as a list of your own `addgp.terms.LinearTerm` objects.
@@ -96,9 +101,9 @@ class AddGP(Settings):
         Args:
             X: An array, tensor or data frame, in the user's units.
             y: One response per row.
-            draws: Kept sweeps per chain. By default 100, and up to 400 while σ or f has not converged.
+            draws: Kept sweeps per chain. By default at least 100, and more until the findings have converged.
             warmup: Discarded sweeps per chain. By default 50, or 100 from 1,500 rows.
-            chains: By default 4, or 2 from 1,500 rows.
+            chains: By default 4, or 2 from 1,500 rows, and with many-way terms from 400.
             seed: An integer or a NumPy generator. It gives the same draws for any `n_jobs`.
             n_jobs: Processes, as in joblib. None leaves the choice to `joblib.parallel_config`.
             progress: Whether to show a bar on stderr. By default it is shown in a terminal or notebook.
@@ -116,10 +121,8 @@ class AddGP(Settings):
             return replace(Problem.of(settings, X, y, weights, offset, engine), device=str(device))
 
         problem = build(self)
-        plan: dict[str, Any] = default_lengths(problem.n, start is not None)
-        plan |= {name: value for name, value in lengths.items() if value is not None}
         adjustments = sum(sum(kind.adjustments(problem.domain).values()) for kind in problem.priors[0].linear)
-        check_memory(engine, problem.n, problem.domain.p, adjustments, min(plan["chains"], effective_n_jobs(n_jobs)))
+        check_memory(engine, problem.n, problem.domain.p, adjustments, min(chains or 4, effective_n_jobs(n_jobs)))
 
         options = lengths | {
             "engine": engine,
@@ -130,15 +133,26 @@ class AddGP(Settings):
         if resumed := saver and saver.resume():
             problem, run = resumed.problem, resumed.run
         else:
-            states = [] if start is None else _last_states(start, problem)
+            problem = choose_regime(problem, build)
             problem = problem.transformed(learn_transform(problem))
+            states = [] if start is None else _last_states(start, problem)
+            plan = default_lengths(problem, start is not None) | {k: v for k, v in lengths.items() if v is not None}
             run = Run.begin(problem, plan["chains"], plan["warmup"], lengths["draws"], number, states)
+        judged: list[Posterior] = []
+
+        def posterior_of(run: Run) -> Posterior:
+            """The last one is kept, with the shares that it has computed."""
+            if not (judged and judged[0].record.run.draws is run.draws and judged[0].complete == run.complete):
+                # A copy of the problem leaves its caches, such as the screen, behind.
+                judged[:] = [Posterior(Record(replace(problem), run))]
+            return judged[0]
+
+        save = (lambda run: saver.write(Record(problem, run))) if saver else None
         run = advance(
-            problem, run, n_jobs, progress, (lambda run: saver.write(Record(problem, run))) if saver else None
+            problem, run, n_jobs, progress, save, lambda run: posterior_of(run).findings.convergence.is_precise
         )
-        # A copy of the problem leaves its caches, such as the screen, behind.
-        posterior = Posterior(Record(replace(problem), run))
-        warn_of_disagreement(posterior.diagnostics(), run.kept, run.warmup_sweeps)
+        posterior = posterior_of(run)
+        posterior.findings.convergence.warn()
         return posterior
 
     def sample_prior(self, X: Any, draws: int = 100, seed: Any = None) -> np.ndarray:
@@ -149,10 +163,10 @@ class AddGP(Settings):
         rows, rng = Rows.of(domain, design), np.random.default_rng(_seed_number(seed))
         values = np.zeros((draws, rows.n))
         for f in values:
-            state = prior.draw(rng)
+            state = prior.draw(domain, rng)
             for term in state.linear:
-                f += rng.normal(0, term.L, term.kind.size(domain)) @ term.kind.on(rows).numpy()
-            for component in state.components:
+                f += rng.normal(0, term.sds, term.kind.size(domain)) @ term.kind.on(rows).numpy()
+            for component in state.components + state.joint:
                 drawn = FourierDraw.of(component, domain.axes(component.B), int(rng.integers(2**62)), count=1024)
                 f += torch.cat([drawn(chunk) for chunk in rows.take(component.B).split(4096)]).numpy()
         return values
@@ -187,14 +201,21 @@ def _last_states(start: Posterior, problem: Problem) -> list[tuple[State, ...]]:
     before, encoder = start.record.problem, problem.domain.encoder
     if before.domain.encoder.columns != encoder.columns or described(before.settings) != described(problem.settings):
         raise ValueError("start must be a posterior of the same settings on the same columns. Leave it out to refit.")
-    then, now = ({kind.name: kind for prior in each.priors for kind in prior.linear} for each in (before, problem))
-    # New rows can make a constant column usable, which renumbers the predictors.
-    if then.keys() != now.keys() or before.domain.encoder.predictors != encoder.predictors:
+    # New rows can make a constant column usable, which renumbers the predictors, or change which terms there are.
+    if before.domain.encoder.predictors != encoder.predictors or _terms(before) != _terms(problem):
         return []
-    return [
-        tuple(
-            replace(p.state, linear=tuple(replace(t, kind=now[t.kind.name]) for t in p.state.linear))
-            for p in c.positions
-        )
-        for c in start.record.run.chains
+    kinds: dict[str, Any] = {kind.name: kind for prior in problem.priors for kind in (*prior.linear, *prior.joint)}
+
+    def rebound(state: State) -> State:
+        linear = tuple(replace(term, kind=kinds[term.kind.name]) for term in state.linear)
+        return replace(state, linear=linear, joint=tuple(kinds[term.kind.name].at(term.point) for term in state.joint))
+
+    return [tuple(rebound(position.state) for position in chain.positions) for chain in start.record.run.chains]
+
+
+def _terms(problem: Problem) -> list[tuple[str, object]]:
+    """Their names, and what fixes how many scales they have."""
+    prior = problem.priors[0]
+    return [(k.name, k.df and k.size(problem.domain)) for k in prior.linear] + [
+        (k.name, k.separate) for k in prior.joint
     ]

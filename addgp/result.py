@@ -15,6 +15,7 @@ from addgp.data import Encoder, Response
 from addgp.data.tables import Label
 from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
+from addgp.interpret.convergence import Convergence
 from addgp.interpret.findings import Findings
 from addgp.interpret.shapes import Shapes
 from addgp.interpret.structure import Structure
@@ -47,7 +48,7 @@ class Posterior:
     draws = property(delegate("findings.tables", Tables.draws))
     components = property(delegate("findings.tables", Tables.components))
     coefficient_draws = delegate("findings.tables", Tables.coefficient_draws)
-    diagnostics = delegate("findings.tables", Tables.diagnostics)
+    diagnostics = delegate("findings.convergence", Convergence.diagnostics)
     moves = delegate("findings.tables", Tables.moves)
 
     effects = delegate("findings.structure", Structure.effects)

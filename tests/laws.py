@@ -6,12 +6,15 @@ from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import special
 
 from addgp import AddGP
 from addgp.data import Response
 from addgp.engines import Conditional
 from addgp.likelihoods import Given, Observations
 from addgp.mcmc.chain import Chain, Position
+from addgp.mcmc.coordinates import ever_present
+from addgp.mcmc.hamiltonian import Metric
 from addgp.mcmc.moves import Proposals
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.proposals import ScaleProposal, SetProposal, Weighted
@@ -31,6 +34,11 @@ class NoLikelihood:
     def __init__(self, state):
         self.state = state
 
+    def column_scores(self, fit):
+        """Far from even, and different in every state, as real scores are."""
+        held = [j for c in (fit or self).state.components for j in c.B]
+        return special.log_softmax(np.arange(5) / 3 - np.bincount(held, minlength=5))
+
     def propose(self, leaving, entering, state):
         return SimpleNamespace(state=state, log_likelihood=0.0)
 
@@ -49,6 +57,7 @@ def doubled(move):
             max(map(len, sets), default=0),
             sum(map(sum, sets)),
             sum(t.L for t in terms),
+            sum(len(t.kernel.name) + t.A[0] + t.A[-1] for t in terms if hasattr(t, "A")),
         )
 
     def broken(state, q, rng):
@@ -79,15 +88,17 @@ def lopsided_proposals(problem, settled=True, function=0):
         usual_size=2 if settled else None,
     )
     scales = ScaleProposal(prior, shortlist, 0.5, 20)
-    return Proposals(problem.priors[function], SetProposal(prior, shortlist), scales, problem.lookalikes, 20)
+    return Proposals(
+        problem.priors[function], SetProposal(prior, shortlist), scales, problem.lookalikes, problem.domain, 20, None
+    )
 
 
 def simulate(problem, rng, weights=None, offset=0.0):
     """States, parameters, functions and y from the prior, with each function from its dense covariance."""
-    states, rows, fitted = [prior.draw(rng) for prior in problem.priors], problem.rows, []
+    states, rows, fitted = [prior.draw(problem.domain, rng) for prior in problem.priors], problem.rows, []
     for state in states:
-        matrix = sum(term.L**2 * term.kind.gram(rows) for term in state.linear)
-        for c in state.components:
+        matrix = sum(term.features(rows).T @ term.features(rows) for term in state.linear)
+        for c in state.components + state.joint:
             matrix = matrix + c.covariance(rows.take(c.B), rows.take(c.B), problem.domain.axes(c.B))
         fitted.append(rng.multivariate_normal(np.zeros(rows.n), matrix.numpy(), method="eigh", check_valid="ignore"))
     parameters = tuple(math.exp(rng.uniform(*np.log(limits))) for limits in problem.likelihood.parameters.values())
@@ -95,7 +106,7 @@ def simulate(problem, rng, weights=None, offset=0.0):
     return states, parameters, fitted, problem.likelihood.sample(fitted[0] + offset, given, rng)
 
 
-def largest_drift(model, engine, table, weights=None, move=None, starts=500, advance=Sampler.sweep):
+def largest_drift(model, engine, table, weights=None, move=None, starts=500, advance=Sampler.sweep, hamiltonian=False):
     """A prior draw is a draw from the posterior of the data that it generates, so sweeps from it must not drift.
 
     A chain that stands still does not drift either, so each quantity must also move. If not, the drift is infinite.
@@ -112,7 +123,9 @@ def largest_drift(model, engine, table, weights=None, move=None, starts=500, adv
         chain = Chain(positions, parameters, rng.spawn(1)[0].bit_generator.state, surrogate=surrogate)
         sampler = Sampler(problem, chain, [Shortlist()] * len(states))
         for function in sampler.functions:
-            function.proposals = lopsided_proposals(template, settled=False, function=function.index)
+            lopsided = lopsided_proposals(template, settled=False, function=function.index)
+            function.proposals = replace(lopsided, column_scores=function.column_scores)
+            function.use(rough_metric(function.prior, template.domain) if hamiltonian else None)
             function.moves = function.moves if move is None else Weighted({move: 1.0})
         for _ in range(4):
             advance(sampler)
@@ -133,7 +146,20 @@ def _summaries(problem, states, parameters, fitted):
     for state, f in zip(states, fitted, strict=True):
         found += [len(state.components), sum(len(c.B) for c in state.components), len(state.linear)]
         found += [sum(math.log(term.L) for term in state.terms), np.tanh(f).mean(), np.tanh(f**2).mean()]
+        found += [sum(c.kernel.name == "se" for c in state.components)]
+        found += [value for term in state.joint for value in (term.point[0] ** 2, *term.point[-2:])]
+        found += [sum(np.log(term.local).mean() for term in state.linear if term.local is not None)]
     return [*found, *np.log([states[0].sigma, *parameters])]
+
+
+def rough_metric(prior, domain):
+    """Far from the posterior's own, and with long steps, so that the accept rule has work to do."""
+    rng = np.random.default_rng(7)
+    fixed = ever_present(prior, prior.draw(domain, rng))
+    size = sum(1 if term is None else len(prior.law(term).coordinates(term)) for term in fixed)
+    sets = [B for width in (1, 2) for B in combinations(range(domain.p), width)]
+    roots = {(B, "se"): np.tri(prior.components.scale_count(len(B)) + 1) * 0.7 for B in sets[::2]}
+    return Metric(rng.uniform(0.1, 1, len(fixed)), np.eye(size) + 0.1 * rng.normal(size=(size, size)), roots, 0.6)
 
 
 def z_scores(series, expected, batches=40):

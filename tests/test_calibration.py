@@ -1,6 +1,8 @@
 """Simulation-based calibration: the rank of a prior draw among its own posterior's draws must be uniform."""
 
 import math
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -8,14 +10,23 @@ from laws import LARGEST_Z, doubled, largest_drift, problem_for, simulate
 from scipy import stats
 
 from addgp import AddGP
+from addgp.engines import Conditional
 from addgp.likelihoods import LIKELIHOODS, bernoulli
 from addgp.likelihoods.polya_gamma import polya_gamma
-from addgp.mcmc import moves, sampler, step
+from addgp.mcmc import hamiltonian, moves, sampler, step
+from addgp.mcmc.tuning import TUNING
 from addgp.prior import binding
+from addgp.terms import BetaPrime, slopes
 
 pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
 FIXED = {"D0": 2, "K0": 3, "k_ratio": 0.9, "sigma_range": (0.3, 1.0), "bounds": (0, 1), "standardize": False}
 X = np.random.default_rng(0).uniform(size=(16, 3))
+
+
+def mixed_table():
+    table = np.column_stack([X.astype(object), list("abca" * 4), list("pqqp" * 4), X[::-1, 0]])
+    table[[2, 7], 0] = np.nan
+    return table
 
 
 def test_ranks_are_uniform_through_the_public_interface():
@@ -41,10 +52,8 @@ def test_every_likelihood_keeps_its_posterior(likelihood, engine):
 @pytest.mark.parametrize("engine", ["dense", "lowrank"])
 def test_the_adaptive_prior_keeps_its_posterior_on_a_mixed_table(engine, monkeypatch):
     monkeypatch.setattr(binding, "FEWEST_CURVES", 1)
-    table = np.column_stack([X.astype(object), list("abca" * 4), list("pqqp" * 4), X[::-1, 0]])
-    table[[2, 7], 0] = np.nan
-    model = AddGP.adaptive(**FIXED | {"bounds": None}, sigma_power=3, groups=[4], always=[5])
-    assert largest_drift(model, engine, table) < LARGEST_Z
+    model = AddGP.adaptive(**FIXED | {"bounds": None}, sigma_power=3, curves=True, groups=[4], always=[5])
+    assert largest_drift(model, engine, mixed_table()) < LARGEST_Z
 
 
 @pytest.mark.parametrize("engine", ["dense", "lowrank"])
@@ -56,6 +65,64 @@ def test_a_rough_kernel_keeps_its_posterior(engine):
 def test_a_chain_that_stands_still_fails(module, name, frozen, monkeypatch):
     monkeypatch.setattr(module, name, lambda first, second, *rest: frozen and second)
     assert largest_drift(AddGP(likelihood="student", **FIXED), "dense", X, starts=50) > LARGEST_Z
+
+
+def many_way_model(**settings):
+    fixed = FIXED | {"bounds": None, "sigma_range": (0.2, 3.0)}
+    return AddGP.adaptive(**fixed, many_way=True, linear=False, **settings)
+
+
+def leapfrogs(chain):
+    for _ in range(5):
+        chain.active.leapfrog()
+
+
+@pytest.mark.parametrize("fault", [None, "a rough gradient, unchecked", "no Jacobian"])
+def test_hamiltonian_steps_alone_keep_the_posterior_and_a_faulty_one_does_not(fault, monkeypatch):
+    phase = hamiltonian.Hamiltonian._phase
+
+    def faulty(self, point, position):
+        right = phase(self, point, position)
+        if fault == "a rough gradient, unchecked":
+            return right._replace(log_density=1e3 * next(ticks), gradient=0.5 * right.gradient)
+        return right._replace(log_density=point.log_density)
+
+    ticks = count()
+    if fault:
+        monkeypatch.setattr(hamiltonian.Hamiltonian, "_phase", faulty)
+    drift = largest_drift(
+        many_way_model(groups=[4]),
+        "dense",
+        mixed_table()[:, :5],
+        move=moves.swap,
+        advance=leapfrogs,
+        hamiltonian=True,
+        starts=400,
+    )
+    assert drift > 0 and (drift < LARGEST_Z) == (fault is None)
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "negative_binomial"])
+def test_sweeps_with_hamiltonian_steps_and_local_scales_keep_the_posterior(likelihood, monkeypatch):
+    monkeypatch.setattr(TUNING, "interruptions", 0.7)
+    # Slopes of any size would give counts too vast to simulate.
+    monkeypatch.setattr(slopes, "BetaPrime", lambda *_: BetaPrime(0.5, 4.0, 1.0))
+    model = replace(many_way_model(likelihood=likelihood), linear=True)
+    assert largest_drift(model, "dense", mixed_table()[:, :4], hamiltonian=True, starts=400) < LARGEST_Z
+
+
+@pytest.mark.parametrize("columns", [3, 12], ids=["low-rank", "dense"])
+@pytest.mark.parametrize("right", [True, False])
+def test_local_scales_alone_keep_the_posterior_only_given_a_true_draw(columns, right, monkeypatch):
+    monkeypatch.setattr(slopes, "BetaPrime", lambda *_: BetaPrime(2.0, 4.0, 2.0))
+    if not right:
+        draw = Conditional.draw_standardised
+        monkeypatch.setattr(Conditional, "draw_standardised", lambda *arguments: 0.4 * draw(*arguments))
+    model, table = replace(many_way_model(), linear=True), np.random.default_rng(1).uniform(size=(16, columns))
+    drift = largest_drift(
+        model, "dense", table, move=moves.swap, advance=lambda chain: chain.active.update_local_scales(), starts=300
+    )
+    assert (drift < LARGEST_Z) == right
 
 
 def test_a_wrong_ratio_drifts():

@@ -93,8 +93,9 @@ def test_a_group_reunites_the_inclusion_of_near_copies():
 @pytest.mark.parametrize("model", [AddGP(k_ratio=0.7), AddGP.adaptive(main_only=[0, 5], K0=2)])
 def test_prior_inclusion_matches_draws_from_the_prior(model):
     rng = np.random.default_rng(0)
-    prior = priors_for(model, *encode(model, rng.uniform(size=(10, 7))))[0]
-    active = [{j for component in prior.draw(rng).components for j in component.B} for _ in range(6000)]
+    domain, design = encode(model, rng.uniform(size=(10, 7)))
+    prior = priors_for(model, domain, design)[0]
+    active = [{j for component in prior.draw(domain, rng).components for j in component.B} for _ in range(6000)]
     for group in [(0,), (1,), (0, 1, 2)]:
         frequency = np.mean([not found.isdisjoint(group) for found in active])
         assert prior.components.inclusion(group) == pytest.approx(frequency, abs=4 * 0.5 / np.sqrt(6000))
@@ -143,7 +144,9 @@ def test_contributions_sum_to_the_prediction(likelihood):
     assert parts.index.equals(X.index)
     # "other" is defined as the remainder, so it is left out of the sum.
     named = parts.drop(columns="other").sum(axis=1)
-    np.testing.assert_allclose(named, posterior.predict(X, scale="link", offset=offset), atol=1e-8)
+    error = named - posterior.predict(X, scale="link", offset=offset)
+    # Interactions of three or more within the many-way terms have no column.
+    assert np.sqrt(np.mean(error**2)) < (0.1 * named.std() if "rough" in posterior.draws else 1e-8)
     assert np.polyfit(X["age"], parts["age",], 1)[0] == pytest.approx(posterior.coefficients().loc["age", "mean"], 0.1)
     assert parts["site",].nunique() == 6
 

@@ -10,7 +10,7 @@ from scipy import stats
 from addgp import AddGP
 from addgp.interpret import anova
 from addgp.interpret.marginals import Marginals
-from addgp.kernels import KERNELS, SectionBasis, TensorBasis
+from addgp.kernels import SectionBasis, TensorBasis
 from addgp.mcmc import moves
 from addgp.prior import binding
 from tests.findings_cases import quick
@@ -59,7 +59,7 @@ def overlapping(request):
     )
     y = 3 * X["long"] + 2 * X["few"] + X["gapped"].fillna(2) * (X["level"] == "a") + 0.7 * rng.normal(size=n)
     structure = [tuple(X), ("long", "gapped", "few"), ("long", "gapped", "few"), ("long", "level"), ("few",)]
-    model = AddGP.adaptive(structure=structure, log_l=(-2.0, 0.3), log_a=(0.0, 0.3))
+    model = AddGP.adaptive(structure=structure, curves=True, kernel="se", log_l=(-2.0, 0.3), log_a=(0.0, 0.3))
     with pytest.MonkeyPatch.context() as patch:  # so that every draw has both
         patch.setattr(moves, "switch_term", switch_term)
         patch.setattr(binding, "FEWEST_CURVES", 1)
@@ -139,7 +139,7 @@ def test_inputs_beyond_the_data_keep_the_variance_that_truncation_dropped():
 def test_quadrature_averages_as_the_whole_column_does(law, A):
     domain, design = binding.encode(AddGP(), law.rvs((3000, 1), random_state=0))
     rule, column = (
-        Marginals(domain.encoder, design.unit).rule(0, A * KERNELS["se"].bandwidth(anova.UNRESOLVED)),
+        Marginals(domain.encoder, design.unit).rule(0, 3 * A),
         design.unit[:, 0],
     )
     assert len(rule.nodes) < 120

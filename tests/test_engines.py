@@ -1,6 +1,7 @@
 """Low-rank against dense, and dense against GPyTorch and NumPy."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import gpytorch
@@ -11,16 +12,17 @@ import torch
 from laws import problem_for
 from scipy import stats
 
+from addgp.terms import many_way
 from addgp import AddGP
 from addgp.engines import Conditional, Engine, Plan
 from addgp.engines.engine import lower_gram
-from addgp.engines.gradient import gradient
 from addgp.kernels import KERNELS, SectionBasis
 from addgp.kernels import Component as AnyComponent
 from addgp.likelihoods import PseudoData
+from addgp.mcmc.coordinates import Point, ever_present
 from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
-from addgp.prior import State
+from addgp.prior import State, binding
 from addgp.terms import Fixed, Linear
 from addgp.terms.intercept import Intercept
 
@@ -192,7 +194,7 @@ def test_updates_equal_a_fresh_factorisation(kind):
     engine = engine_for(kind, problem, state, y, precision)
     for _ in range(40):
         leaving = tuple(c for c in engine.state.components if rng.random() < 0.3)
-        entering = problem.priors[0].draw(rng).components[:2]
+        entering = problem.priors[0].draw(problem.domain, rng).components[:2]
         new = engine.state.changed(leaving, entering, rng.choice([0.2, 0.3]))
         fit = engine.propose(leaving, entering, new)
         fresh = Engine(problem.rows, engine.plan, PseudoData(y, precision), new, state.sigma)
@@ -207,7 +209,7 @@ def test_categories_missing_values_and_slopes_agree_between_engines():
         {"x": rng.normal(size=180), "level": rng.choice(list("abcd"), 180), "few": rng.integers(4, size=180)}
     )
     table.loc[::9, "x"] = np.nan
-    problem = problem_for(AddGP.adaptive(), table, np.zeros(180))
+    problem = problem_for(AddGP.adaptive(slope_df=None), table, np.zeros(180))
     new = pd.DataFrame({"x": [0.3, np.nan, 6.0, 0.0], "level": ["a", "b", "c", "unseen"], "few": [1, 2, 0, 1.5]})
     components = Component((0, 1), (2.0, 0.7), 0.8), Component((1, 2), (0.4, 3.0), 0.5)
     state, y = (
@@ -219,6 +221,23 @@ def test_categories_missing_values_and_slopes_agree_between_engines():
     (mean, sd, error), (low_mean, low_sd, low_error) = (
         mean_and_sd(e, problem.domain.encoder.transform(new)) for e in (dense, low)
     )
+    assert np.abs((low_mean - mean) / sd).max() < 0.1
+    assert (np.abs(low_sd - sd) < 4.5 * np.hypot(error, low_error)).all()
+
+
+@pytest.mark.parametrize("kernel", ["matern52", "matern32", "step"])
+def test_rough_components_agree_between_engines(kernel):
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame({"x": rng.normal(size=180), "level": rng.choice(list("ab"), 180), "z": rng.random(180)})
+    table.loc[::9, "x"] = np.nan
+    problem, family = problem_for(AddGP(), table, np.zeros(180)), KERNELS[kernel]
+    new = pd.DataFrame({"x": [0.3, np.nan, 6.0, -1.0], "level": ["a", "b", "a", "unseen"], "z": [0.1, 0.5, 0.9, 1.5]})
+    components = AnyComponent((0, 1), (0.8, 0.7), 0.5, family), AnyComponent((2,), (1.2,), 0.5, family)
+    state, y = State(components, (Linear(MEAN, 1.0),), 0.3), 0.3 * rng.normal(size=180)
+    dense, low = (engine_for(kind, problem, state, y) for kind in ("dense", "lowrank"))
+    assert not low.fit.dense and low.log_likelihood == pytest.approx(dense.log_likelihood, abs=0.1)
+    design = problem.domain.encoder.transform(new)
+    (mean, sd, error), (low_mean, low_sd, low_error) = mean_and_sd(dense, design), mean_and_sd(low, design)
     assert np.abs((low_mean - mean) / sd).max() < 0.1
     assert (np.abs(low_sd - sd) < 4.5 * np.hypot(error, low_error)).all()
 
@@ -235,23 +254,36 @@ def test_leave_one_out_matches_refitting(kind):
         assert variance[i] == pytest.approx(matrix[i, i] - weights @ matrix[rest, i], rel=0.05)
 
 
-@pytest.mark.parametrize("kernel", [*KERNELS, gpytorch.kernels.RQKernel()], ids=[*KERNELS, "user"])
-def test_the_gradient_matches_differences_of_the_likelihood(kernel):
+@pytest.mark.parametrize("kind", ["dense", "lowrank"])
+@pytest.mark.parametrize("kernel", ["se", "matern52", "matern32", "matern12", "user", "pooled", "sparse"])
+def test_the_gradient_and_information_match_differences(kernel, kind, monkeypatch):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=60), "level": rng.choice(list("abc"), 60), "z": rng.random(60)})
     table.loc[::9, "x"] = np.nan
-    problem, y = problem_for(AddGP(kernel=kernel), table, np.zeros(60)), rng.normal(size=60)
+    monkeypatch.setattr(many_way, "ROUGH_DTYPE", torch.float64)  # differences would magnify its rounding
+    monkeypatch.setattr(binding, "MOST_RELEVANCES", 2 if kernel == "pooled" else 3)
+    family = {"user": gpytorch.kernels.RQKernel(), "pooled": "se", "sparse": "se"}.get(kernel, kernel)
+    model = AddGP.adaptive(kernel=family, many_way=kernel != "sparse", structure=[("x", "level", "z"), ("z",)])
+    problem = problem_for(replace(model, scale_per_predictor=kernel != "matern52"), table, np.zeros(60))
+    prior, y, precision = problem.priors[0], rng.normal(size=60), np.linspace(1, 3, 60)
+    state = replace(prior.draw(problem.domain, np.random.default_rng(3)), sigma=0.5)
+    engine = Engine(problem.rows, Plan.choose(kind, 60), PseudoData(y, precision), state, 0.001)
+    point = Point(engine, prior, [*ever_present(prior, state), *state.components])
+    gradient, information = point.gradient(), point.information()
+    alpha, inverse = Conditional(engine).scaled_residual.numpy(), Conditional(engine).precision_matrix().numpy()
 
-    def engine_at(point):
-        a, b, c, L, d, M, sigma = np.exp(point)
-        family = problem.priors[0].components.kernel
-        components = AnyComponent((0, 1, 2), (a, b, c), L, family), AnyComponent((2,), (d,), M, family)
-        return engine_for("dense", problem, State(components, (Linear(MEAN, 1.0),), sigma), y, np.linspace(1, 3, 60))
+    def at(values):
+        return point.moved(values).log_density, np.linalg.solve(Conditional(engine).precision_matrix().numpy(), alpha)
 
-    point = rng.normal(0, 0.5, 7)
-    by_component, by_sigma = gradient(engine_at(point))
-    differences = [engine_at(point + h).log_likelihood - engine_at(point - h).log_likelihood for h in 1e-5 * np.eye(7)]
-    assert [*np.concatenate(list(by_component.values())), by_sigma] == pytest.approx(np.divide(differences, 2e-5), 1e-4)
+    slopes, directions = [], []
+    for h in 0.004 * np.eye(len(gradient)):
+        above, below = at(point.values + h), at(point.values - h)
+        slopes.append((above[0] - below[0]) / 0.008)
+        directions.append((above[1] - below[1]) / 0.008)
+    assert gradient == pytest.approx(slopes, rel=2e-3, abs=2e-3)
+    assert information == pytest.approx(
+        np.array(directions) @ inverse @ np.transpose(directions) / 2, rel=2e-3, abs=2e-3
+    )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -73,7 +73,7 @@ class TwoRegimes(Likelihood):
 class Steps(LinearTerm):
     """A jump in the middle of one column, and a chequerboard on two more."""
 
-    name, amplitude, optional, bandwidth = "steps", HalfNormal(1.0), True, math.inf
+    name, amplitude, optional, nodes = "steps", HalfNormal(1.0), True, math.inf
 
     def sets(self, domain):
         return {(domain.encoder.position("c"),): 1, tuple(map(domain.encoder.position, "de")): 1}

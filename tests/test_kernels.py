@@ -19,7 +19,7 @@ AXES = (Axis(), Axis(0, 0.4), Axis(3))
 ROWS = torch.tensor([[0.1, 0.2, 0], [0.15, 0.2, 0], [0.5, np.nan, 0], [0.1, 0.7, 2], [1.4, np.nan, -1]]).double()
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", REFERENCES)
 def test_a_component_is_the_product_of_gpytorch_kernels_on_its_columns(name):
     x, A, expected = torch.tensor(np.random.default_rng(0).random((30, 2))), (0.7, 4.0), 1.5**2
     for column, scale in zip(x.T, A, strict=True):
@@ -49,10 +49,10 @@ def test_the_computed_spectrum_is_the_known_one(name, law):
     kernel = product_kernel(REFERENCES[name]())
     for tail in (0.1, 1e-3, 1e-5):
         assert kernel.bandwidth(tail) == pytest.approx(math.sqrt(2) * law.isf(tail / 2), rel=0.02)
-    assert KERNELS["matern12"].bandwidth(1e-6) == math.inf
+    assert product_kernel(REFERENCES["matern12"]()).bandwidth(1e-6) == math.inf
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", REFERENCES)
 def test_gradients_flow_through_rows_and_scales(name):
     x, A = ROWS[[0, 3]].clone(), torch.tensor([1.0, 2.0, 0.5], dtype=torch.float64, requires_grad=True)
 

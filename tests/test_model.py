@@ -139,7 +139,9 @@ def test_many_small_bends_are_found_by_the_curves_and_counted_everywhere():
     X, kinks = rng.uniform(size=(900, 30)), rng.uniform(0.3, 0.7, 30)
     f = np.abs(X - kinks) @ rng.choice([-1.0, 1.0], 30)
     y = f[:300] + 0.2 * rng.normal(size=300)
-    posterior, without = (AddGP.adaptive(curves=curves).sample(X[:300], y, **QUICK) for curves in (True, False))
+    posterior, without = (
+        AddGP.adaptive(curves=curves, many_way=False).sample(X[:300], y, **QUICK) for curves in (True, False)
+    )
     assert posterior.draws["curves"].all() and "small curve" in str(posterior.summary())
     assert np.std(posterior.predict(X[300:]) - f[300:]) < 0.8 * np.std(without.predict(X[300:]) - f[300:])
     assert len(posterior.select()) >= 25
@@ -261,8 +263,8 @@ def test_chains_that_disagree_give_one_warning_with_the_remedy():
 
 def test_the_default_run_converges_and_shows_progress(capsys):
     table = AddGP().sample(*data(200), seed=0, progress=True).diagnostics()
-    assert list(table.index) == ["sigma", "K", "f"]
-    assert (table.r_hat[["sigma", "f"]] < 1.05).all() and (table.ess[["sigma", "f"]] > 200).all()
+    assert list(table.index) == ["sigma", "K", "f", "shares"]
+    assert (table.r_hat[["sigma", "f", "shares"]] < 1.05).all() and (table.ess[["sigma", "f", "shares"]] > 200).all()
     shown = capsys.readouterr().err
     assert "K=" in shown and "σ=" in shown and "<" in shown
 
@@ -286,9 +288,10 @@ def test_moves_count_what_the_sampler_did():
     accepted = (table.proposed * table.acceptance).round()
     longer = posterior.extend(50)
     later = (longer.moves().proposed * longer.moves().acceptance).round() - accepted
-    assert later.birth + later.split - later.death - later["merge"] == longer.draws.K.iloc[-1] - K.iloc[-1]
+    born, gone = (later.filter(regex=names).sum() for names in ("birth|split", "death|merge"))
+    assert born - gone == longer.draws.K.iloc[-1] - K.iloc[-1]
     assert 0 < table.acceptance["scales"] < 1 and later.birth > 0
-    assert set(AddGP(structure=[(0,)]).sample(X, y, **QUICK).moves().index) <= {"scales", "sigma", "noise"}
+    assert set(AddGP(structure=[(0,)]).sample(X, y, **QUICK).moves().index) <= {"scales", "sigma", "noise", "draw"}
 
 
 def test_main_only_columns_never_interact_and_a_structure_is_kept():

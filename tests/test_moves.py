@@ -1,6 +1,7 @@
 """With the likelihood off, every move must leave the prior as it is, and a ratio that is off by 2 must not."""
 
 import math
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -18,12 +19,22 @@ from addgp.prior import binding
 COMMON = {"K0": 4, "k_ratio": 0.9, "sigma_range": (0.3, 1.5)}
 MODELS = {
     "paper": AddGP(a1=1.5, a2=0.8, l_scale=0.7, **COMMON),
-    "adaptive": AddGP.adaptive(D0=3, groups=[5], main_only=[4], sigma_power=3, **COMMON),
+    "adaptive": AddGP.adaptive(D0=3, curves=True, groups=[5], main_only=[4], sigma_power=3, **COMMON),
 }
-CORE = [moves.birth_or_death, moves.add_or_drop, moves.swap, moves.split_or_merge, moves.transfer, moves.update_scales]
+STEPS = AddGP(kernel="step", log_a=(0.0, 0.3), **COMMON)
+CORE = [
+    moves.birth_or_death,
+    moves.add_or_drop,
+    moves.swap,
+    moves.split_or_merge,
+    moves.transfer,
+    moves.update_scales,
+    moves.scored_birth_or_death,
+]
 CASES = [(name, move) for name in MODELS for move in CORE]
 CASES += [(name, moves.update_sigma) for name in MODELS]
 CASES += [("adaptive", moves.switch_term), ("adaptive", moves.update_amplitude)]
+CASES += [("adaptive", moves.change_kernel), ("steps", moves.move_cut)]
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +53,7 @@ def make_problem(name):
     X = rng.normal(size=(60, 1)) + rng.normal(size=(60, 5)) * [0.2, 0.5, 0.4, 1.0, 3.0]
     if name == "adaptive":
         X = np.column_stack([X, rng.integers(3, size=60)])
-    return problem_for(MODELS[name], X, rng.normal(size=60))
+    return problem_for(MODELS.get(name, STEPS), X, rng.normal(size=60))
 
 
 def summaries(state):
@@ -54,6 +65,8 @@ def summaries(state):
         *(sum(j in c.B for c in components) for j in range(5)),
         sum(math.log(c.A[0]) for c in components),
         sum(c.A[-1] > 1.3 for c in components),
+        sum(c.kernel.name == "se" for c in components),
+        sum(c.kernel.name == "step" for c in components),
         sum(c.L > 0.5 for c in components),
         sum(c.L < 0.1 for c in components),
         math.log(state.sigma),
@@ -69,8 +82,8 @@ def largest_drift(name, move, starts, enough=math.inf):
     q, changes = lopsided_proposals(problem), []
     while len(changes) < starts:
         for _ in range(500):
-            engine = NoLikelihood(problem.priors[0].draw(rng))
-            before = summaries(engine.state)
+            engine = NoLikelihood(problem.priors[0].draw(problem.domain, rng))
+            before, q = summaries(engine.state), replace(q, column_scores=engine.column_scores)
             for _ in range(12):
                 step(engine, move, q, rng)
             changes.append(np.subtract(summaries(engine.state), before))
@@ -98,7 +111,8 @@ def test_the_whole_chain_recovers_the_paper_prior(settled):
         lopsided_proposals(problem, settled),
         Weighted(moves.move_weights(problem.priors[0]) | {moves.update_sigma: 0.1}),
     )
-    engine, trace = NoLikelihood(problem.priors[0].draw(rng)), []
+    engine, trace = NoLikelihood(problem.priors[0].draw(problem.domain, rng)), []
+    q = replace(q, column_scores=engine.column_scores)
     for _ in range(40_000):
         for _ in range(3):
             step(engine, mix.draw(rng), q, rng)

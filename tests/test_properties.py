@@ -75,6 +75,8 @@ def test_any_small_table_fits_or_gets_our_own_error(model, table, engine):
     try:
         posterior = model().sample(X, y, engine=engine, **SHORT)
     except ValueError as error:
-        assert re.search("addgp/(data|likelihoods)", pytest.ExceptionInfo.from_exception(error).traceback[-1].path.as_posix())
+        assert re.search(
+            "addgp/(data|likelihoods)", pytest.ExceptionInfo.from_exception(error).traceback[-1].path.as_posix()
+        )
     else:
         assert np.isfinite([*posterior.predict(X, return_std=True), *posterior.interval(X)]).all()

@@ -1,5 +1,7 @@
 """The learned transform of y: when it is chosen, and that answers come back in the units of y."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,13 +26,14 @@ def product(n, seed):
     return X, median * np.exp(NOISE**2 / 2), median * np.exp(NOISE * rng.normal(size=n))
 
 
+transforming = partial(AddGP.adaptive, transform_y=True, many_way=False)
 X, TRUTH, Y = product(250, 0)
 NEW, NEW_TRUTH, NEW_Y = product(500, 1)
 
 
 @pytest.fixture(scope="module")
 def fitted():
-    posterior = quick(AddGP.adaptive(), X, Y, draws=100)
+    posterior = quick(transforming(), X, Y, draws=100)
     assert posterior.response.transform is not None
     return posterior
 
@@ -46,7 +49,7 @@ def test_the_map_is_standardised_and_invertible_everywhere(sign):
 
 
 def test_it_predicts_better_and_covers_small_and_large_responses_alike(fitted):
-    plain = quick(AddGP.adaptive(transform_y=False), X, Y, draws=100)
+    plain = quick(AddGP.adaptive(many_way=False), X, Y, draws=100)
     assert np.mean((fitted.predict(NEW) - NEW_TRUTH) ** 2) < np.mean((plain.predict(NEW) - NEW_TRUTH) ** 2)
     assert fitted.log_predictive_density(NEW, NEW_Y).mean() > plain.log_predictive_density(NEW, NEW_Y).mean() + 0.1
     lower, upper = fitted.interval(NEW, 0.9)
@@ -96,9 +99,9 @@ def test_botorch_answers_in_the_units_of_y(fitted):
 def test_the_choice_follows_the_data_and_is_saved(fitted, tmp_path):
     fitted.save(tmp_path / "model")
     assert np.array_equal(addgp.load(tmp_path / "model").predict(NEW), fitted.predict(NEW))
-    assert quick(AddGP.adaptive(), X, Y, weights=Y**0, offset=0 * Y, draws=1).response == fitted.response
-    assert quick(AddGP.adaptive(), X, np.log(Y), start=fitted, draws=1).response.transform is None
-    assert quick(AddGP.adaptive(), X, 7 - Y).predict(NEW) == pytest.approx(7 - fitted.predict(NEW), rel=0.15)
+    assert quick(transforming(), X, Y, weights=Y**0, offset=0 * Y, draws=1).response == fitted.response
+    assert quick(transforming(), X, np.log(Y), start=fitted, draws=1).response.transform is None
+    assert quick(transforming(), X, 7 - Y).predict(NEW) == pytest.approx(7 - fitted.predict(NEW), rel=0.15)
 
 
 @pytest.mark.parametrize("name", ["offset", "weights"])
@@ -110,7 +113,7 @@ def test_rows_cannot_bring_terms_in_the_units_of_y(fitted, name):
 @pytest.mark.parametrize("seed", range(3))
 def test_means_stay_unbiased_where_errors_are_far_from_normal_on_any_scale(seed):
     y = TRUTH * np.random.default_rng(seed).gamma(0.5, 2, len(Y))
-    assert quick(AddGP.adaptive(), X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.07)
+    assert quick(transforming(), X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.07)
 
 
 ERRORS = np.random.default_rng(2).normal(size=len(Y))
@@ -124,22 +127,21 @@ LEFT_ALONE = {
     "confounders": (Y, {"always": [3]}, {}),
     "weights": (Y, {}, {"weights": 1 + X[:, 3]}),
     "an offset": (Y, {}, {"offset": X[:, 3]}),
-    "a known noise level": (Y, {"sigma_range": (0.2, 0.4)}, {}),
 }
 
 
 @pytest.mark.parametrize("case", LEFT_ALONE)
 def test_y_stays_as_it_is_unless_its_noise_calls_for_a_transform(case):
     y, settings, options = LEFT_ALONE[case]
-    assert quick(AddGP.adaptive(**settings), X, y, warmup=0, draws=1, **options).response.transform is None
+    assert quick(transforming(**settings), X, y, warmup=0, draws=1, **options).response.transform is None
 
 
 @pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
-@pytest.mark.parametrize("allowed", [True, False])
-def test_the_estimator_and_the_command_line_can_refuse_it(allowed, tmp_path):
-    regressor = addgp.AddGPRegressor(transform_y=None if allowed else False, warmup=0, draws=1).fit(X, Y)
+def test_no_interface_transforms_y_unasked(tmp_path):
     pd.DataFrame(X).add_prefix("x").assign(y=Y).to_csv(tmp_path / "table.csv", index=False)
-    flags = ["--target", "y", "--warmup", "0", "--draws", "2"] + ["--no-transform"] * (not allowed)
-    assert main(["fit", str(tmp_path / "table.csv"), "--out", str(tmp_path / "model"), *flags]) == 0
-    for posterior in (regressor.posterior_, addgp.load(tmp_path / "model")):
-        assert (posterior.response.transform is not None) == allowed
+    flags = ["--target", "y", "--warmup", "0", "--draws", "2", "--out", str(tmp_path / "model")]
+    assert main(["fit", str(tmp_path / "table.csv"), *flags]) == 0
+    assert addgp.load(tmp_path / "model").response.transform is None
+    for asked in (None, True):
+        regressor = addgp.AddGPRegressor(transform_y=asked, warmup=0, draws=1).fit(X, Y)
+        assert (regressor.posterior_.response.transform is not None) == bool(asked)

@@ -109,7 +109,9 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         choices=["se", "matern52", "matern32", "matern12"],
         help="the smoothness of effects, from smooth to rough (default: the prior's)",
     )
-    add("--no-transform", action="store_true", help="never fit a skewed target on a log-like scale")
+    add("--no-transform", action="store_true", help="fit the target as it is, as is the default")
+    add("--keep-copies", action="store_true", help="count repeated rows as separate measurements")
+    add("--components", action="store_true", help="fit sparse components even where many-way terms do better")
     add("--drop", **_COLUMNS, help="leave these columns out")
     add("--only", **_COLUMNS, help="use only these columns as predictors")
     add("--categorical", **_COLUMNS, help="treat these columns' values as categories, even if they are numbers")

@@ -31,8 +31,8 @@ def run(arguments: Namespace) -> bool:
     options: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}
     if arguments.kernel:
         options["kernel"] = arguments.kernel
-    if arguments.no_transform:
-        options["transform_y"] = False
+    turned_off = {"transform_y": "no_transform", "merge_copies": "keep_copies", "many_way": "components"}
+    options |= {setting: False for setting, flag in turned_off.items() if getattr(arguments, flag)}
     posterior = make(likelihood=_likelihood(y, arguments), **options).sample(
         X,
         y,

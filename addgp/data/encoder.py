@@ -16,6 +16,7 @@ from addgp.data.tables import Label, as_frame, labels_of, listing, plain, sugges
 from addgp.data.warp import Warp
 
 SOURCE = "addgp.source"  # the key in a frame's `attrs` under which the command line says how it read the file
+FARTHEST = 1e6  # in ranges; a value beyond it is as far from the data as one can be, and its square would overflow
 _CELLS_PER_BLOCK = 2**22  # columns are converted a block at a time, so that the result is the only full copy
 
 
@@ -225,8 +226,9 @@ class Encoder:
 
     def _scale(self, values: np.ndarray) -> np.ndarray:
         values -= self.low
-        values /= self.span
-        return values
+        with np.errstate(over="ignore"):
+            values /= self.span
+        return values.clip(-FARTHEST, FARTHEST, out=values)
 
     def _design(self, unit: np.ndarray, frame: pd.DataFrame, where: dict[Label, int]) -> Design:
         if self.warp is not None:

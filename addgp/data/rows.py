@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from torch import Tensor
 from addgp.data.encoder import Design, Encoder
 
 ColumnSet: TypeAlias = tuple[int, ...]
+KEPT_WIDTH = 12  # wider sets of columns are few, and costly to gather
+Value = TypeVar("Value")
 
 
 class Axis(NamedTuple):
@@ -75,7 +77,7 @@ class Rows:
     columns: Tensor  # the predictors, on the cube
     always: Tensor
     groups: Tensor
-    _cache: dict[Hashable, Tensor] = field(default_factory=dict)
+    _cache: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, domain: Domain, design: Design, device: str = "cpu") -> "Rows":
@@ -94,9 +96,14 @@ class Rows:
 
     def take(self, B: ColumnSet) -> Tensor:
         """The columns of B: n × |B|."""
+        if len(B) > KEPT_WIDTH:
+            return self.cached(("columns", B), lambda _: self.columns[list(B)].T.contiguous())
         return self.columns[B[0], :, None] if len(B) == 1 else torch.stack([self.columns[j] for j in B], 1)
 
-    def cached(self, key: Hashable, compute: Callable[["Rows"], Tensor]) -> Tensor:
+    def axes(self, B: ColumnSet) -> tuple[Axis, ...]:
+        return self.cached(B, lambda _: self.domain.axes(B))
+
+    def cached(self, key: Hashable, compute: Callable[["Rows"], Value]) -> Value:
         if key not in self._cache:
             self._cache[key] = compute(self)
         return self._cache[key]

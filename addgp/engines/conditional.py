@@ -6,25 +6,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from addgp._util.memory import empty
-from addgp.engines.engine import Engine, dense_sum
+from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, dense_sum
 from addgp.engines.function import Coefficients, Function, Part
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.prior import Term
 from addgp.terms import Linear
 
 PRIOR_DRAW_JITTER = 1e-11
+FOURIER_COST = 6e-9  # nominal seconds
 
 
 class Conditional:
-    """Means and draws of f at the engine's current state.
+    """Means and draws of f at the engine's current state, or at one that it has proposed.
 
     Low-rank weights are drawn first. The dense terms then follow by correcting a prior draw towards what
     those weights leave of the target (Matheron's rule).
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine, self.fit, self.rows = engine, engine.fit, engine.rows
+    def __init__(self, engine: Engine, fit: Factorisation | None = None) -> None:
+        self.engine, self.fit, self.rows = engine, fit or engine.fit, engine.rows
+        engine.gather(self.fit)
         self.features = self.fit.raw[0][1:]
 
     @property
@@ -57,12 +58,7 @@ class Conditional:
         """An exact draw of f at the training rows."""
         fitted = self._draw_weights(rng) @ self.features
         if self.fit.dense:
-            prior = dense_sum(self.fit.dense)
-            rounding = sum([c.L**2 * c.rounding for c in self.fit.state.components if c in self.fit.dense])
-            prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()) + rounding)
-            fitted, _ = self._correct(
-                fitted + torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng), rng
-            )
+            fitted, _ = self._correct(fitted + self._prior_draw(self.fit.dense, rng), rng)
         elif self.fit.missed:
             fitted, _ = self._correct(fitted + self.fit.missed**0.5 * self._normal(self.rows.n, rng), rng)
         return fitted.cpu().numpy()
@@ -79,12 +75,34 @@ class Conditional:
             fitted = self._add_dense_terms(fitted, parts, linear, seeds, rng)
         return Function(tuple(parts), linear), fitted.cpu().numpy()
 
-    def precision_matrix(self) -> Tensor:
-        """Cov(y)⁻¹, for a state with dense terms."""
-        assert self.fit.whitening.factor is not None
-        spread = torch.linalg.solve_triangular(self.fit.whitening.factor.T, self._leverage_roots().T, upper=True)
-        inverse = empty(spread, self.rows.n, self.rows.n)
-        torch.cholesky_inverse(self.fit.whitening.factor, out=inverse.T)
+    def draw_standardised(self, term: Linear, rng: np.random.Generator) -> np.ndarray:
+        """An exact draw of a linear term's coefficients, each over its prior sd."""
+        weights, start = self._draw_weights(rng), 0
+        for block in self.fit.blocks:
+            if block.term is term:
+                return weights[start : start + block.size].cpu().numpy()
+            start += block.size
+        features = term.features(self.rows)
+        prior = self._normal(len(features), rng)
+        rest = self._prior_draw({other: matrix for other, matrix in self.fit.dense.items() if other is not term}, rng)
+        return (
+            (prior + features @ self._correct(weights @ self.features + prior @ features + rest, rng)[1]).cpu().numpy()
+        )
+
+    def solve(self, values: Tensor) -> Tensor:
+        """Cov(y)⁻¹ values, for n × k values."""
+        inner = torch.cholesky_solve(self.features @ self._noise_solve(values), self.fit.factor) * self.fit.scale**2
+        return self._noise_solve(values - self.features.T @ inner)
+
+    def precision_matrix(self, dtype: torch.dtype = torch.float64) -> Tensor:
+        """Cov(y)⁻¹."""
+        factor, roots = self.fit.whitening.factor, self._leverage_roots()
+        if factor is None:
+            diagonal = self._diagonal * torch.ones_like(self.engine.target)
+            inverse, spread = torch.diag(1 / diagonal).to(dtype), (roots * diagonal.rsqrt()).T.to(dtype)
+        else:
+            spread = torch.linalg.solve_triangular(factor.T, roots.T, upper=True).to(dtype)
+            inverse = torch.cholesky_inverse(factor.to(dtype)).T  # the same matrix, row-major
         return inverse.addmm_(spread, spread.T, alpha=-1)
 
     def _leverage_roots(self) -> Tensor:
@@ -108,7 +126,7 @@ class Conditional:
             term, span = block.term, slice(start, start + block.size)
             start = span.stop
             if isinstance(term, Linear):
-                linear[term.kind.name] = Coefficients(means[span] * term.L, draws[span] * term.L)
+                linear[term.kind.name] = Coefficients(means[span] * term.sds, draws[span] * term.sds)
             elif isinstance(block.basis, TensorBasis):
                 parts.append(Part(block.basis, means[span], draws[span], seeds[term]))
             else:
@@ -129,25 +147,23 @@ class Conditional:
         seeds: dict[Term, int],
         rng: np.random.Generator,
     ) -> Tensor:
-        prior_coefficients = {}
+        prior_weights = {}
         for term in self.fit.dense:
             if isinstance(term, Linear):
-                prior_coefficients[term] = term.L * self._normal(len(term.kind.on(self.rows)), rng)
-                fitted = fitted + prior_coefficients[term] @ term.kind.on(self.rows)
+                prior_weights[term] = self._normal(len(term.kind.on(self.rows)), rng)
+                fitted = fitted + prior_weights[term] @ term.features(self.rows)
             else:
-                fitted = fitted + FourierDraw.of(term, self.rows.domain.axes(term.B), seeds[term])(
-                    self.rows.take(term.B)
-                )
+                self.engine.work += CALL_COST + FOURIER_COST * (self.rows.n + 30 * len(term.B)) * term.fourier_features
+                fitted = fitted + FourierDraw.of(term, self.rows.axes(term.B), seeds[term])(self.rows.take(term.B))
         fitted, correction = self._correct(fitted, rng)
         mean, draw = self.scaled_residual.cpu().numpy(), correction.cpu().numpy()
         for term in self.fit.dense:
             if isinstance(term, Linear):
-                design = term.kind.on(self.rows)
-                drawn = prior_coefficients[term] + term.L**2 * (design @ correction)
-                expected = term.L**2 * (design @ self.scaled_residual)
-                linear[term.kind.name] = Coefficients(expected.cpu().numpy(), drawn.cpu().numpy())
+                features = term.features(self.rows)
+                both = features @ self.scaled_residual, prior_weights[term] + features @ correction
+                linear[term.kind.name] = Coefficients(*(weights.cpu().numpy() * term.sds for weights in both))
             else:
-                parts.append(Part(SectionBasis(term, self.rows.domain.axes(term.B)), mean, draw, seeds[term]))
+                parts.append(Part(SectionBasis(term, self.rows.axes(term.B)), mean, draw, seeds[term]))
         return fitted
 
     def _correct(self, fitted: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -158,12 +174,22 @@ class Conditional:
         return noisy - variances * correction, correction
 
     def _noise_solve(self, values: Tensor) -> Tensor:
-        """D⁻¹ values."""
-        factor = self.fit.whitening.factor
+        """D⁻¹ values, for a vector or for n × k values."""
+        factor, columns = self.fit.whitening.factor, values.view(len(values), -1) if values.dim() == 1 else values
         if factor is None:
-            return values / self._diagonal
-        half = torch.linalg.solve_triangular(factor, values[:, None], upper=False)
-        return torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0]
+            return (columns.T / self._diagonal).T.reshape(values.shape)
+        half = torch.linalg.solve_triangular(factor, columns, upper=False)
+        return torch.linalg.solve_triangular(factor.T, half, upper=True).reshape(values.shape)
+
+    def _prior_draw(self, dense: dict[Term, Tensor], rng: np.random.Generator) -> Tensor | float:
+        """The sum of these terms at the training rows."""
+        if not dense:
+            return 0.0
+        prior = dense_sum(dense)
+        rounding = sum([term.L**2 * term.rounding for term in dense if not isinstance(term, Linear)])
+        prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()) + rounding)
+        self.engine.work += FLOP_COST * self.rows.n**3 / 3
+        return torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng)
 
     def _draw_weights(self, rng: np.random.Generator) -> Tensor:
         return self._weights(self.fit.projected + self.fit.scale * self._normal(len(self.features), rng)[:, None])

@@ -6,7 +6,7 @@ engine the case of a diagonal D, and a state may mix both.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -14,13 +14,14 @@ from torch import Tensor
 from addgp._util.memory import empty, stack_rows
 from addgp.data.rows import Rows
 from addgp.engines.plan import Plan
-from addgp.kernels import SectionBasis, TensorBasis
+from addgp.kernels import Component, SectionBasis, TensorBasis
 from addgp.kernels.inducing import InducingRows, inducing_features
 from addgp.kernels.truncation import Truncation
 from addgp.likelihoods import PseudoData
 from addgp.prior import State, Term
 from addgp.terms import Linear
 from addgp.terms.amplitudes import LOG_ROOT_TWO_PI
+from addgp.terms.many_way import Joint
 
 # Nominal costs in seconds. They size sweeps without a clock, so that a seed fixes the draws.
 CALL_COST, FLOP_COST, CELL_COST = 2.5e-4, 2e-11, 2.5e-9
@@ -109,6 +110,8 @@ class Engine:
         except torch.linalg.LinAlgError:
             self.failures += 1
             return None
+        if self.plan.low_rank_only and any(type(term) is Component for term in new_dense):
+            return None
         blocks, spans = _without(now.blocks, leaving)
         blocks += new_blocks
         dense = {term: matrix for term, matrix in now.dense.items() if term not in leaving}
@@ -128,11 +131,15 @@ class Engine:
         return self._solve(state, blocks, dense, now.whitening, raw, white, gram)
 
     def commit(self, fit: Factorisation) -> None:
+        self.gather(fit)
+        self.fit = fit
+
+    def gather(self, fit: Factorisation) -> None:
+        """Join the pieces of its features."""
         for pieces in (fit.raw, fit.white):
             if len(pieces) > 1:
                 pieces[:] = [stack_rows(pieces)]
                 self.work += CELL_COST * pieces[0].numel() / 2
-        self.fit = fit
 
     def _observe(
         self, pseudo: PseudoData, state: State, blocks: list[Block], features: list[Tensor], dense: dict[Term, Tensor]
@@ -150,13 +157,17 @@ class Engine:
         dense: dict[Term, Tensor] = {}
         for term in terms:
             if isinstance(term, Linear):
-                design = term.kind.on(self.rows)
-                if self.plan.dense and len(design) > self.n // 2:
-                    gram = term.kind.gram(self.rows)
+                size = len(term.kind.on(self.rows))
+                if self.plan.dense and size > self.n // 2:
+                    gram = self._gram(term)
                     dense[term] = torch.mul(gram, term.L**2, out=empty(gram, self.n, self.n))
                 else:
-                    blocks.append(Block(term, len(design)))
-                    features.append(design * term.L)
+                    blocks.append(Block(term, size))
+                    features.append(term.features(self.rows))
+                continue
+            if isinstance(term, Joint):
+                dense[term] = term.kind.covariance(term, self.rows)
+                self.work += CELL_COST * self.n**2 * (0.8 + len(term.rates) / 30)
                 continue
             x = self.rows.take(term.B)
             basis = self.truncation.basis(term) if self.plan.cap else None
@@ -165,7 +176,7 @@ class Engine:
                 features.append(basis.features(x))
                 self.work += CELL_COST * self.n * len(term.B) * (10 + basis.size / 4)
                 continue
-            axes = self.rows.domain.axes(term.B)
+            axes = self.rows.axes(term.B)
             if self._inducing is None:
                 dense[term] = term.covariance(x, x, axes)
                 self.work += CELL_COST * self.n**2
@@ -177,6 +188,15 @@ class Engine:
                 features.append(values)
                 self.work += values.numel() * (CELL_COST + FLOP_COST * len(values))
         return blocks, features, dense
+
+    def _gram(self, term: Linear) -> Tensor:
+        """A linear term's covariance at L = 1, kept while its local scales stay."""
+        known = self.rows.cached((term.kind.name, "gram"), lambda _: [None, None])
+        if known[1] is None or known[0] is not term.local:
+            features = replace(term, L=1.0).features(self.rows)
+            known[:] = term.local, features.T @ features
+            self.work += 2 * FLOP_COST * self.n**2 * len(features) * (term.local is not None)
+        return known[1]
 
     def _factorise(
         self, state: State, blocks: list[Block], raw: list[Tensor], dense: dict[Term, Tensor]

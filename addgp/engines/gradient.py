@@ -1,25 +1,82 @@
-"""The gradient of the log marginal likelihood in the logarithms of the scales."""
+"""Derivatives of the log marginal likelihood in the logarithms of the scales.
+
+With α = Cov⁻¹y, the derivative in θ is −½ Σ (Cov⁻¹ − ααᵀ) ∘ ∂Cov/∂θ, so one inverse gives all of them. A term's own
+parameters are its log A's, or its log rates, and then log L.
+"""
+
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from addgp._util.memory import empty
 from addgp.engines.conditional import Conditional
-from addgp.engines.engine import Engine
-from addgp.kernels import Component
+from addgp.engines.engine import CALL_COST, CELL_COST, FLOP_COST, Engine
+from addgp.prior import Term
+from addgp.terms import Linear
+from addgp.terms.many_way import Joint
+
+# Up to this condition number the inverse is taken in single precision. A sampler needs only a good direction.
+SINGLE_PRECISION_LIMIT = 3e6
 
 
-def gradient(engine: Engine) -> tuple[dict[Component, np.ndarray], float]:
-    """For a dense engine: the derivatives in each component's log A's and log L, and the one in log σ."""
-    conditional, rows = Conditional(engine), engine.rows
-    residual = conditional.scaled_residual
-    # The derivative in θ is −½ Σ (Cov⁻¹ − r rᵀ) ∘ ∂Cov/∂θ.
-    slack = conditional.precision_matrix().addr_(residual, residual, alpha=-1)
-    by_component, weighted = {}, empty(slack, *slack.shape)
-    for c in engine.state.components:
-        torch.mul(slack, engine.fit.dense[c], out=weighted)
-        by_log_A = c.kernel.log_gradient(rows.take(c.B), c.A, rows.domain.axes(c.B), weighted)
-        by_component[c] = -np.append(by_log_A / 2, float(weighted.sum()))
-    by_log_sigma: Tensor = slack.diagonal() * engine.noise_variances(engine.state.sigma)
-    return by_component, -float(by_log_sigma.sum())
+class Derivatives:
+    """At the engine's current state. None in place of a term stands for σ."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.fit, self.rows, self.conditional = engine, engine.fit, engine.rows, Conditional(engine)
+        self.alpha = self.conditional.scaled_residual
+        self.noise = engine.noise_variances(self.fit.state.sigma) * torch.ones_like(self.alpha)
+
+    def gradient(self, term: Term | None) -> np.ndarray:
+        slack, rows = self._slack, self.rows
+        if term is None:
+            return np.array([-float(slack.diagonal().double() @ self.noise)])
+        self.engine.work += CALL_COST + 0.6 * CELL_COST * rows.n**2
+        if isinstance(term, Linear) and term not in self.fit.dense:
+            features = term.features(rows).to(slack)
+            return np.array([-float((features @ slack).ravel() @ features.ravel())])
+        weights = self._covariance(term).to(slack.dtype, copy=True).mul_(slack)
+        if isinstance(term, Linear):
+            by_shape = np.empty(0)
+        elif isinstance(term, Joint):
+            by_shape = term.kind.rate_gradient(term, rows, weights)
+        else:
+            by_shape = term.kernel.log_gradient(rows.take(term.B), term.A, rows.axes(term.B), weights)
+        return -np.append(by_shape / 2, float(weights.sum()))
+
+    def directions(self, term: Term | None) -> np.ndarray:
+        """∂Cov/∂θ · α for each of the term's parameters: parameters × n."""
+        rows, alpha = self.rows, self.alpha
+        if term is None:
+            found = (2 * self.noise * alpha)[None]
+        elif isinstance(term, Linear):
+            found = (2 * term.features(rows) @ alpha @ term.features(rows))[None]
+        else:
+            matrix = self._covariance(term) * alpha
+            if isinstance(term, Joint):
+                by_shape = term.kind.rate_derivatives(term, rows, matrix)
+            else:
+                by_shape = term.kernel.log_derivatives(rows.take(term.B), term.A, rows.axes(term.B), matrix)
+            found = torch.cat([by_shape, 2 * matrix.sum(1)[None]])
+        return found.cpu().numpy()
+
+    def information(self, directions: np.ndarray) -> np.ndarray:
+        """The mean of the observed and the expected information (Gilmour et al., 1995), which needs no inverse."""
+        vectors = self.alpha.new_tensor(directions)
+        return (vectors @ self.conditional.solve(vectors.T)).cpu().numpy() / 2
+
+    @cached_property
+    def _slack(self) -> Tensor:
+        fit, n = self.fit, self.rows.n
+        variance = sum(float(matrix.trace()) for matrix in fit.dense.values()) + float(fit.raw[0][1:].square().sum())
+        single = variance * float(self.noise.reciprocal().mean()) < SINGLE_PRECISION_LIMIT
+        inverse = self.conditional.precision_matrix(torch.float32 if single else torch.float64)
+        self.engine.work += FLOP_COST * n**3 * (0.5 if single else 1.2)
+        return inverse.addr_(self.alpha.to(inverse), self.alpha.to(inverse), alpha=-1)
+
+    def _covariance(self, term: Term) -> Tensor:
+        if term in self.fit.dense or isinstance(term, Linear):
+            return self.fit.dense[term]
+        x = self.rows.take(term.B)
+        return term.covariance(x, x, self.rows.axes(term.B))

@@ -17,6 +17,7 @@ class Plan:
 
     cap: int
     dense: bool
+    low_rank_only: bool = False  # for components; a proposal of a larger one is refused
 
     @classmethod
     def choose(cls, engine: str, n: int) -> "Plan":

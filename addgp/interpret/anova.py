@@ -9,17 +9,17 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from addgp.data.rows import ColumnSet, Domain, evenly_spaced
+from addgp.data.rows import ColumnSet, evenly_spaced
 from addgp.engines import Function, Part
 from addgp.interpret.linear import LinearEffects
-from addgp.interpret.marginals import Marginals, Rule
+from addgp.interpret.many_way import ManyWayAnova, split_parts
+from addgp.interpret.marginals import Marginals, Rule, centred_positions, node_count
 from addgp.interpret.products import Averaged, Products, drawn_products
 from addgp.kernels import SectionBasis
 from addgp.posterior.fit import Fit
 
-FEWEST_DRAWS, MOST_DRAWS = 60, 600
+FEWEST_DRAWS, MOST_DRAWS = 60, 480
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
-UNRESOLVED = math.exp(-9)  # the share of a component's variance that a rule need not resolve
 FOURIER_CELLS = 300  # a prior draw costs about as much as this many real products
 
 
@@ -31,6 +31,8 @@ class Anova:
     terms: list[ColumnSet]
     variances: np.ndarray  # terms × draws
     trends: dict[int, np.ndarray]  # each draw's least-squares slope of a numeric main effect, per training range
+    rest: np.ndarray  # predictors × draws: the variance of the many-way terms' unnamed parts that involve each
+    whole_rest: np.ndarray  # and of all those parts. Both are zero unless they were asked for
 
     def totals(self, groups: list[ColumnSet]) -> np.ndarray:
         """For each group of predictors, the variance of all the terms that involve one of them: groups × draws."""
@@ -42,7 +44,7 @@ class Anova:
         return np.array(totals).reshape(len(groups), len(self.draws))
 
 
-def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray) -> Anova:
+def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool = False) -> Anova:
     domain = fit.problem.domain
     variances: dict[ColumnSet, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
     trends: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
@@ -59,9 +61,10 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray) -> Anova:
     for j, coefficients in linear.coefficients.items():
         rule = marginals.distribution(j)
         enter_main(j, slice(None), coefficients, linear.deviations(j, rule.nodes, rule), rule)
+    many_way = ManyWayAnova(fit, marginals, linear, len(draws)) if fit.prior.joint else None
     for s, index in enumerate(draws):
-        parts, joint = fit.drawn[index].parts, [products for products in linear.products(s) if products.B]
-        rules = rules_for(parts, marginals, joint, max(term.kind.bandwidth for term in fit.states[index].linear))
+        (parts, wide), joint = split_parts(fit.drawn[index].parts), [each for each in linear.products(s) if each.B]
+        rules = rules_for(parts, marginals, joint, max(term.kind.nodes for term in fit.states[index].linear))
         nodes = {j: rule.nodes for j, rule in rules.items()}
         joint += [products for part in parts for products in drawn_products(part, fit.problem.rows, nodes)]
         pieces = [Averaged(products, rules) for products in joint]
@@ -75,40 +78,46 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray) -> Anova:
             enter_main(j, s, np.ones(1), effect[None], rules[j])
         for term, covariance in _high_order_covariances(pieces, rules):
             variances[term][s] += covariance
+        for term, added in (many_way.add(s, wide, pieces, with_rest) if many_way else {}).items():
+            variances[term][s] += added
+    rest = np.zeros((domain.p if with_rest else 0, len(draws)))
+    for k, j in enumerate(many_way.nodes.B if many_way else ()):
+        assert many_way is not None
+        variances[j,] += many_way.mains[k]
+        rest[j : j + 1] = many_way.rest[k]
+        if not domain.encoder.level_counts[j]:
+            trends[j] += many_way.trends[k]
     terms = sorted(variances, key=lambda term: (len(term), term))
     table = np.array([variances[term] for term in terms]).reshape(len(terms), len(draws))
-    return Anova(draws, terms, table.clip(0), dict(trends))
+    return Anova(
+        draws, terms, table.clip(0), dict(trends), rest, many_way.whole_rest if many_way else np.zeros(len(draws))
+    )
 
 
 def rules_for(
     parts: Iterable[Part], marginals: Marginals, others: Iterable[Products] = (), least: float = 0.0
 ) -> dict[int, Rule]:
     """A rule for each column of these components and products, fine enough for all of them and for `least`."""
-    bandwidths = {j: least for products in others for j in products.B}
+    counts = {j: least for products in others for j in products.B}
     for component in (part.basis.component for part in parts):
-        for j, bandwidth in zip(component.B, component.bandwidths(UNRESOLVED), strict=True):
-            bandwidths[j] = max(bandwidth, bandwidths.get(j, least))
-    return {j: marginals.rule(j, bandwidth) for j, bandwidth in bandwidths.items()}
-
-
-def centred_positions(domain: Domain, j: int, rule: Rule) -> np.ndarray:
-    """A numeric column's nodes in units of its range, less their mean. A missing value is at the mean."""
-    positions = domain.encoder.unwarped_column(j, rule.nodes)
-    weights = np.where(np.isnan(positions), 0.0, rule.weights)
-    return np.nan_to_num(positions - np.nansum(weights * positions) / weights.sum())
+        for j, count in zip(component.B, node_count(component).tolist(), strict=True):
+            counts[j] = max(count, counts.get(j, least))
+    return {j: marginals.rule(j, count) for j, count in counts.items()}
 
 
 def affordable_draws(fit: Fit) -> int:
     """How many draws can be decomposed in a fraction of the time that drawing them took. No clock is read."""
     sample = [fit.drawn[s] for s in evenly_spaced(len(fit.draws), 50)]
     cost = sum(map(_nominal_seconds, sample)) / len(sample)
-    allowance = len(fit.draws) * min(7e-4 + 1e-6 * fit.problem.n, 2e-2)
+    allowance = (
+        len(fit.draws) * min(7e-4 + 1e-6 * fit.problem.n, 2e-2) + sum(chain.work for chain in fit.run.chains) / 3
+    )
     return int(np.clip(allowance / max(cost, 1e-9), FEWEST_DRAWS, MOST_DRAWS))
 
 
 def _nominal_seconds(function: Function) -> float:
     total = 1e-6 * sum(len(coefficients.weights) for coefficients in function.linear.values())
-    for part in function.parts:
+    for part in split_parts(function.parts)[0]:
         d, size = len(part.basis.component.B), len(part.weights) + FOURIER_CELLS * isinstance(part.basis, SectionBasis)
         total += d * (1e-4 + 2e-7 * size) + math.comb(d, 2) * (3e-5 + 1e-7 * size)
         if d > 2:

@@ -29,6 +29,8 @@ class Checks:
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.likelihood, self.response = fit, fit.likelihood, fit.response
+        # A row that was merged with its copies is left out together with them.
+        self._sources = np.arange(fit.problem.n) if fit.problem.source_rows is None else fit.problem.source_rows
 
     @cached_property
     def quick(self) -> pd.DataFrame:
@@ -66,7 +68,11 @@ class Checks:
                 f"Leave-one-out needs at least {FEWEST_LOO_DRAWS} draws, and there are {len(fit.draws)}. "
                 "Sample more with extend()."
             )
-        chosen, kept = evenly_spaced(len(fit.draws), draws), evenly_spaced(n, rows or n)
+        chosen, listed = (
+            evenly_spaced(len(fit.draws), draws),
+            evenly_spaced(len(self._sources), rows or len(self._sources)),
+        )
+        kept = self._sources[listed]
         centres, spreads, log_densities = self._held_out(chosen, kept)
         log_weights, pareto_k = _smoothed_weights(log_densities)
         weights, data, rng = np.exp(log_weights), fit.problem.data.subset(kept), self._generator()
@@ -98,7 +104,7 @@ class Checks:
             # k ignores the weights' scale, so it can be large by chance where they hardly vary.
             "reliable": (pareto_k <= LARGEST_PARETO_K) | (np.square(weights).sum(0) < 2 / len(chosen)),
         }
-        return pd.DataFrame(columns, pd.Index(kept, name="row"))
+        return pd.DataFrame(columns, pd.Index(listed, name="row"))
 
     def to_arviz(self, *, draws: int | None = None) -> Any:
         """The draws for ArviZ: an `InferenceData` in 0.23 and a `DataTree` in 1.x. `draws` thins each chain.
@@ -109,8 +115,8 @@ class Checks:
         fit, kept = self.fit, self.fit.run.kept
         check_count("draws", kept if draws is None else draws, 1)
         chosen = kept * np.arange(len(fit.run.draws))[:, None] + evenly_spaced(kept, draws or kept)
-        y, tables = fit.problem.data.y, Tables(fit)
-        log_densities = self._held_out(chosen.ravel(), np.arange(len(y)))[2] - self.response.log_unit(y)
+        y, tables = fit.problem.data.y[self._sources], Tables(fit)
+        log_densities = self._held_out(chosen.ravel(), self._sources)[2] - self.response.log_unit(y)
         return inference_data(
             {
                 name: column.to_numpy()[chosen]

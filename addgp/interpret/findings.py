@@ -4,6 +4,7 @@ from addgp._util.text import printable
 from addgp.data.tables import Label
 from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
+from addgp.interpret.convergence import Convergence
 from addgp.interpret.shapes import Shapes
 from addgp.interpret.structure import Structure
 from addgp.posterior.fit import Fit
@@ -22,6 +23,7 @@ class Findings:
         self.tables, self.structure = Tables(described), Structure(described)
         self.shapes, self.contrasts = Shapes(self.structure), Contrasts(first, self.structure)
         self.predictor, self.checks = Predictor(first), Checks(first)
+        self.convergence = Convergence(self.structure)
 
     def name_of(self, *labels: Label) -> str:
         """A column or a term as one line of text."""

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from addgp.data import Encoder
+from addgp.data.rows import Domain
 from addgp.data.tables import listing
+from addgp.kernels import Component
 from addgp.kernels.truncation import FEW_VALUES
 
 MOST_VALUES = 4096
@@ -59,15 +61,18 @@ class Marginals:
             nodes, counts = np.unique(np.sort(values)[(LEVELS * len(values)).astype(int)], return_counts=True)
         return Rule(nodes, counts / counts.sum())
 
-    def rule(self, j: int, bandwidth: float) -> Rule:
-        """Few nodes that average squares of functions of this bandwidth as the whole distribution does."""
+    def rule(self, j: int, nodes: float) -> Rule:
+        """A rule that averages as the whole distribution does, for functions that need `nodes` per unit of the cube."""
         if j not in self._reaches:
             values = self.given.get(j, self.unit[:, j])
             self._reaches[j] = 0.0 if self.encoder.level_counts[j] else float(np.nanmax(values) - np.nanmin(values))
-        count = 8 * math.ceil(min(min(bandwidth, 1e9) / 2 * self._reaches[j] + 10, MOST_NODES) / 8)
+        return self.thinned(j, 8 * math.ceil(min(min(nodes, 1e9) * self._reaches[j] + 10, MOST_NODES) / 8))
+
+    def thinned(self, j: int, count: int) -> Rule:
+        """The distribution itself if it has few values, and otherwise its Gauss rule on `count` nodes."""
         if (j, count) not in self._rules:
             whole = self.distribution(j)
-            exact = self.encoder.level_counts[j] or len(whole.nodes) <= max(count, FEW_VALUES)
+            exact = self.encoder.level_counts[j] or len(whole.nodes) <= max(count, min(2 * count, FEW_VALUES))
             self._rules[j, count] = whole if exact else _gauss_rule(whole, count)
         return self._rules[j, count]
 
@@ -90,6 +95,18 @@ class Marginals:
         if np.isnan(values).all():
             raise ValueError(f"inputs has no values for column {self.encoder.predictors[j]!r}. Give at least one.")
         return values if np.isnan(self.unit[:, j]).any() else values[~np.isnan(values)]
+
+
+def node_count(component: Component) -> np.ndarray:
+    """Along each column, the nodes per unit that resolve the component's square. For the squared exponential, 3·A."""
+    return 0.7 * np.array(component.bandwidths(0.01))
+
+
+def centred_positions(domain: Domain, j: int, rule: Rule) -> np.ndarray:
+    """A numeric column's nodes in units of its range, less their mean. A missing value is at the mean."""
+    positions = domain.encoder.unwarped_column(j, rule.nodes)
+    weights = np.where(np.isnan(positions), 0.0, rule.weights)
+    return np.nan_to_num(positions - np.nansum(weights * positions) / weights.sum())
 
 
 def check_levels(encoder: Encoder, j: int, unit_values: np.ndarray) -> None:

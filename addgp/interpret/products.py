@@ -61,14 +61,14 @@ def drawn_products(part: Part, training: Rows, reached: Mapping[int, np.ndarray]
     """A drawn component, valid at the values that each column takes in `reached`."""
     basis, component = part.basis, part.basis.component
     if isinstance(basis, SectionBasis):
-        return [basis_products(part, part.weights, training), _fourier_products(component.B, part.prior_draw())]
+        return [basis_products(part, part.weights, training), fourier_products(component.B, part.prior_draw())]
     columns = zip(basis.factors, component.B, component.A, strict=True)
     if all(factor.covers(reached[j], A).all() for factor, j, A in columns):
         return [basis_products(part, part.weights, training)]
     # Beyond the data, what truncation dropped comes back from the prior draw, as it does in prediction.
     draw = part.prior_draw()
     remainder = part.weights - basis.project(draw).numpy()
-    return [basis_products(part, remainder, training), _fourier_products(component.B, draw)]
+    return [basis_products(part, remainder, training), fourier_products(component.B, draw)]
 
 
 def basis_products(part: Part, weights: np.ndarray, training: Rows) -> Products:
@@ -84,7 +84,7 @@ def basis_products(part: Part, weights: np.ndarray, training: Rows) -> Products:
     return Products(component.B, component.L**2 * weights, section)
 
 
-def _fourier_products(B: ColumnSet, draw: FourierDraw) -> Products:
+def fourier_products(B: ColumnSet, draw: FourierDraw) -> Products:
     def rotation(k: int, values: Tensor) -> Tensor:
         phase = draw.phase(k, values)
         return torch.complex(phase.cos(), phase.sin()).T

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, product
 from typing import Any
 
@@ -17,6 +18,7 @@ from addgp.data.tables import Label, as_frame
 from addgp.interpret.anova import rules_for
 from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.linear import LinearEffects
+from addgp.interpret.many_way import Nodes, split_parts
 from addgp.interpret.marginals import check_levels
 from addgp.interpret.products import Averaged, basis_products, drawn_products
 from addgp.interpret.scenarios import quantiles_of
@@ -24,6 +26,7 @@ from addgp.interpret.structure import Structure
 from addgp.posterior.prediction import encode_rows
 
 CURVE_DRAWS = 300
+MANY_WAY_DRAWS = 60  # for contributions, which cost each draw a kernel matrix for every column
 CURVE_POINTS, SURFACE_POINTS = 60, 30
 FEW_POINTS = 8
 # A point of a surface is supported if a training row is this near, with each column's range as the unit.
@@ -157,7 +160,9 @@ class Shapes:
         linear = LinearEffects(fit, draws)
         for s, index in enumerate(draws):
             pieces = self._linear_pieces(linear, s)
-            for part in fit.drawn[index].parts:
+            sparse, wide = split_parts(fit.drawn[index].parts)
+            pieces += [piece for part in wide for piece in self._nodes.pieces(part)]
+            for part in sparse:
                 if not shown.keys().isdisjoint(part.basis.component.B):
                     rules = rules_for([part], self.structure.marginals)
                     reached = {j: shown.get(j, rule.nodes) for j, rule in rules.items()}
@@ -194,18 +199,21 @@ class Shapes:
     def _term_means(self, terms: list[ColumnSet], design: Design) -> tuple[float, dict[ColumnSet, np.ndarray]]:
         """The posterior means of the average of f, and of each term at the rows."""
         fit, domain, draws = self.fit, self.fit.problem.domain, self.structure.anova.draws
+        draws = draws[evenly_spaced(len(draws), MANY_WAY_DRAWS)] if fit.prior.joint else draws
         values, average = {term: np.zeros(len(design.unit)) for term in terms}, 0.0
-        linear, parts = LinearEffects(fit, draws, means=True), (p for s in draws for p in fit.drawn[s].parts)
+        linear, parts = LinearEffects(fit, draws, means=True), [split_parts(fit.drawn[s].parts) for s in draws]
         for piece in chain(
             (
                 Averaged(basis_products(p, p.mean, fit.problem.rows), rules_for([p], self.structure.marginals))
-                for p in parts
+                for sparse, _ in parts
+                for p in sparse
             ),
+            (piece for _, wide in parts for part in wide for piece in self._nodes.pieces(part, drawn=False)),
             (piece for s in range(len(draws)) for piece in self._linear_pieces(linear, s)),
         ):
             average += piece.mean
-            held = [term for term in terms if set(term) <= set(piece.B)]
-            step = max(1, CHUNK_CELLS // (len(piece.products.weights) * len(piece.B) + 1))
+            held = list(filter(set(piece.B).issuperset, terms))
+            step = max(1, CHUNK_CELLS // (len(piece.products.weights) * len(set().union(*held)) + 1))
             for rows in (slice(start, start + step) for start in range(0, len(design.unit), step)):
                 deviations = {
                     j: piece.products.along(j, design.unit[rows, j]) - piece.means[j][:, None]
@@ -233,8 +241,12 @@ class Shapes:
             for label, span in kind.spans(rows.domain)[1].items()
         }
 
+    @cached_property
+    def _nodes(self) -> Nodes:
+        return Nodes(self.fit, self.structure.marginals)
+
     def _linear_pieces(self, linear: LinearEffects, s: int) -> list[Averaged]:
-        joint, least = linear.products(s), max(kind.bandwidth for kind in self.fit.prior.linear)
+        joint, least = linear.products(s), max(kind.nodes for kind in self.fit.prior.linear)
         rules = rules_for([], self.structure.marginals, joint, least)
         return [Averaged(products, rules) for products in joint]
 

@@ -11,16 +11,19 @@ import pandas as pd
 from addgp._util.arguments import check_count, check_fraction
 from addgp.data.rows import ColumnSet, evenly_spaced, subset
 from addgp.data.tables import Label
-from addgp.interpret.anova import Anova, affordable_draws, centred_positions, decompose
+from addgp.interpret.anova import Anova, affordable_draws, decompose
 from addgp.interpret.estimates import estimate, label_index, positions
-from addgp.interpret.marginals import Marginals
+from addgp.interpret.marginals import Marginals, centred_positions
 from addgp.likelihoods import Given
 from addgp.posterior.fit import Fit
 
 MIN_SHARE = 0.01
+LISTED_PROBABILITY = 0.1  # the summary lists effects from here
 SMALLEST_SHARE = 1e-4
 # By chance, the best of many idle predictors fits about 25/n of the noise variance. One that matters fits twice that.
 CHANCE_MULTIPLE = 50
+# Many-way terms never leave a predictor out, so idle ones keep a few 1/n of the noise variance. These exceed that.
+IDLE_TERM_MULTIPLE, IDLE_PREDICTOR_MULTIPLE = 8, 16
 VARIANCE_ROWS = 1000
 
 
@@ -45,13 +48,15 @@ class Structure:
         """The posterior mean share of each of `anova.terms`."""
         return (self.anova.variances / self.response_variances[self.anova.draws]).mean(1)
 
-    def effects(self, min_share: float = MIN_SHARE, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
+    def effects(self, min_share: float | None = None, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
         """A row per main effect or interaction, the surest first.
 
         `share` is the posterior mean of the term's variance over that of y, with the interval `lower` to `upper`.
         `probability` is that of the share exceeding `min_share`. For classes and counts both variances are on the
-        link scale. `draws` sets how many draws to use. Terms far below `min_share` in every draw are not listed.
+        link scale. `min_share` is by default 0.01, or more where many-way terms leave idle predictors that much.
+        `draws` sets how many draws to use. Terms far below `min_share` in every draw are not listed.
         """
+        min_share = self.min_share if min_share is None else min_share
         check_fraction("min_share", min_share)
         anova = self._decompose(None, draws) if draws is not None else self.anova
         terms = pd.Series([tuple(self.encoder.predictors[j] for j in term) for term in anova.terms], dtype=object)
@@ -85,7 +90,7 @@ class Structure:
         Unlike `inclusion`, this counts the linear term and discounts components too small to matter. `probability` is
         that of the share exceeding `min_share`: by default 0.01, or less where the data resolve smaller effects.
         """
-        min_share = self._resolvable_share if min_share is None else min_share
+        min_share = self.resolvable_share if min_share is None else min_share
         check_fraction("min_share", min_share)
         index, sets = self._sets(groups)
         return pd.DataFrame(self._shares(self.anova, self.anova.totals(sets), min_share, level), index)
@@ -109,20 +114,25 @@ class Structure:
         dict for some columns. A distribution is a frozen one of `scipy.stats`, `(low, high)` for a uniform one, or, in
         a dict, a list of values.
         """
-        anova = self.anova if inputs is None and draws is None else self._decompose(inputs, draws)
+        known = inputs is None and draws is None and not self.fit.prior.joint
+        anova = self.anova if known else self._decompose(inputs, draws, with_rest=True)
         index, sets = self._sets(None)
         mains, absent = dict(zip(anova.terms, anova.variances, strict=True)), np.zeros(len(anova.draws))
-        whole = anova.variances.sum(0).clip(1e-300)
-        first, total = np.array([mains.get(one, absent) for one in sets]) / whole, anova.totals(sets) / whole
+        whole = (anova.variances.sum(0) + anova.whole_rest).clip(1e-300)
+        rest = np.array([anova.rest[list(one) if len(anova.rest) else []].sum(0) for one in sets])
+        first, total = np.array([mains.get(one, absent) for one in sets]) / whole, (anova.totals(sets) + rest) / whole
         columns = estimate(first.T, level, "first", "first_") | estimate(total.T, level, "total", "total_")
         return pd.DataFrame(columns, index)
 
     def inclusion(self, groups: Any = None) -> pd.Series:
         """The probability that each predictor is in some B, or that some column of each named group is.
 
-        Columns that were left out have 0. `groups` is a dict from a name to columns.
+        Where many-way terms took the place of components there are no sets B, and this is the probability that it
+        matters. Columns that were left out have 0. `groups` is a dict from a name to columns.
         Near copies split their probability, and a group reunites it.
         """
+        if self.fit.prior.joint and self.fit.prior.components.structure == ():
+            return self.importance(groups)["probability"].rename("inclusion")
         index, sets = self._sets(groups)
         holding = defaultdict(set)
         for s, state in enumerate(self.fit.states):
@@ -164,18 +174,35 @@ class Structure:
     def _given(self) -> Given:
         return Given(self.fit.sigmas, self.fit.parameters)
 
-    @property
-    def _resolvable_share(self) -> float:
+    @cached_property
+    def min_share(self) -> float:
+        """From where a term counts."""
+        return float(np.clip(IDLE_TERM_MULTIPLE * self._chance_share * bool(self.fit.prior.joint), MIN_SHARE, 0.5))
+
+    @cached_property
+    def resolvable_share(self) -> float:
+        """From where a predictor matters."""
+        idle = min(IDLE_PREDICTOR_MULTIPLE * self._chance_share * bool(self.fit.prior.joint), 0.5)
+        return max(idle, float(np.clip(CHANCE_MULTIPLE * self._chance_share, SMALLEST_SHARE, MIN_SHARE)))
+
+    @cached_property
+    def _chance_share(self) -> float:
+        """What one degree of freedom fits of the noise."""
         likelihood, data = self.fit.likelihood, self.fit.problem.data
         noise = 1.0 if self.fit.shown else likelihood.noise_variance(data, self._given)
-        share = CHANCE_MULTIPLE * np.mean(noise / self.response_variances) / likelihood.effective_rows(data)
-        return float(np.clip(share, SMALLEST_SHARE, MIN_SHARE))
+        return float(np.mean(noise / self.response_variances)) / likelihood.effective_rows(data)
 
-    def _decompose(self, inputs: Any, draws: int | None) -> Anova:
-        draws = affordable_draws(self.fit) if draws is None else draws
-        check_count("draws", draws, 1)
+    def _decompose(self, inputs: Any, draws: int | None, with_rest: bool = False) -> Anova:
+        chains, kept = len(self.fit.run.chains), self.fit.run.kept
+        if draws is None:  # as many from each chain, so that the chains can be compared
+            chosen = (
+                kept * np.arange(chains)[:, None] + evenly_spaced(kept, -(-affordable_draws(self.fit) // chains))
+            ).ravel()
+        else:
+            check_count("draws", draws, 1)
+            chosen = evenly_spaced(len(self.fit.draws), draws)
         marginals = self.marginals if inputs is None else self.marginals.replaced(inputs)
-        return decompose(self.fit, marginals, evenly_spaced(len(self.fit.draws), draws))
+        return decompose(self.fit, marginals, chosen, with_rest)
 
     def _shares(self, anova: Anova, variances: np.ndarray, min_share: float, level: float) -> dict[str, np.ndarray]:
         shares = (variances / self.response_variances[anova.draws]).T

@@ -25,21 +25,47 @@ class _Named(ProductKernel):
         return product_kernel, (self.name,)
 
 
-class SquaredExponential(_Named):
-    """exp(−d²), the kernel of Yang and Tokdar. Its spectrum is normal, and a product of them is one exponential."""
+class Exponential(_Named):
+    """exp(−rate·d^power), so that a product over columns is one exponential. By itself it is Matérn's ν = 1/2."""
 
-    name = "se"
+    name, power, rate = "matern12", 1, math.sqrt(2)
 
     def correlation(self, distance: Tensor) -> Tensor:
-        return torch.exp(-(distance**2))
+        return distance.mul_(-self.rate * LOG2_E).clamp_(min=LOWEST_EXPONENT).exp2_()
 
     def elasticity(self, distance: Tensor) -> Tensor:
-        return distance.square_().mul_(-2)
+        return distance.pow_(self.power).mul_(-self.power * self.rate)
+
+    def bandwidth(self, tolerance: float) -> float:
+        return self.rate / math.tan(math.pi / 2 * tolerance)
+
+    def frequencies(self, normals: np.ndarray, A: np.ndarray) -> np.ndarray:
+        """Cauchy's law."""
+        return torch.erf(torch.from_numpy(normals / math.sqrt(2))).mul_(math.pi / 2).tan_().numpy() * (self.rate * A)
+
+
+class SquaredExponential(Exponential):
+    """exp(−d²), the kernel of Yang and Tokdar. Its spectrum is normal."""
+
+    name, power, rate = "se", 2, 1.0
+
+    def correlation(self, distance: Tensor) -> Tensor:
+        return (distance * distance).mul_(-LOG2_E).clamp_(min=LOWEST_EXPONENT).exp2_()
+
+    def log_derivatives(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], matrix: Tensor) -> Tensor:
+        """Σ_m M_nm (u_n − u_m)² = u_n²·(M1)_n − 2u_n·(Mu)_n + (Mu²)_n, for all columns in one product."""
+        u, owners = _embedded(x, x.new_tensor(A), axes)
+        u = u.to(matrix)
+        ones, firsts, seconds = (matrix @ torch.cat([u.new_ones(len(u), 1), u, u * u], 1)).tensor_split(
+            [1, len(u.T) + 1], 1
+        )
+        sums = (u * (u * ones - 2 * firsts) + seconds).T.double()
+        return -2 * x.new_zeros(len(axes), len(x)).index_add_(0, torch.as_tensor(owners, device=x.device), sums)
 
     def bandwidth(self, tolerance: float) -> float:
         return 2 * math.sqrt(-math.log(tolerance))
 
-    def frequencies(self, normals: np.ndarray, A: float) -> np.ndarray:
+    def frequencies(self, normals: np.ndarray, A: np.ndarray) -> np.ndarray:
         return normals * (math.sqrt(2) * A)
 
     def level_phase_sd(self, A: float) -> float:
@@ -48,37 +74,66 @@ class SquaredExponential(_Named):
     def _product(self, x1: Tensor, x2: Tensor, A: Sequence[float] | Tensor, L: float, axes: Sequence[Axis]) -> Tensor:
         out, root = new_matrix(x1, x2, A), math.sqrt(LOG2_E)
         if len(axes) == 1 and axes[0] == NUMERIC:
-            exponent = torch.sub(x1, x2.mT, out=out).square_().mul_(-((root * A[0]) ** 2))
+            exponent = torch.sub(x1, x2.mT, out=out).square_().mul_(-((root * A[0]) ** 2)).add_(2 * math.log2(L))
         else:
             scales = root * torch.as_tensor(A, dtype=x1.dtype, device=x1.device)
-            u = _embedded(x1, scales, axes)
-            v = u if x2 is x1 else _embedded(x2, scales, axes)
-            u_norm = (u * u).sum(-1, keepdim=True)
-            v_norm = u_norm if x2 is x1 else (v * v).sum(-1, keepdim=True)
-            # One product serves any number of columns: −|u − v|² = 2u·v − |u|² − |v|².
-            exponent = torch.matmul(u + u, v.mT, out=out).sub_(u_norm).sub_(v_norm.mT)
-            for k, axis in enumerate(axes):
-                if axis.levels:
-                    exponent.addcmul_(x1[..., k, None] != x2[..., None, :, k], scales[k].square(), value=-1)
-        exponent.clamp_(min=LOWEST_EXPONENT)
-        return (exponent if L == 1.0 else exponent.add_(2 * math.log2(L))).exp2_()
+            u = _embedded(x1, scales, axes)[0]
+            v = u if x2 is x1 else _embedded(x2, scales, axes)[0]
+            # One product gives the whole exponent for any number of columns: −|u − v|² = 2u·v − |u|² − |v|².
+            u_rest = 2 * math.log2(L) - (u * u).sum(-1, keepdim=True)
+            v_rest = -(v * v).sum(-1, keepdim=True)
+            left = torch.cat([u + u, u_rest, torch.ones_like(u_rest)], -1)
+            exponent = torch.matmul(left, torch.cat([v, torch.ones_like(v_rest), v_rest], -1).mT, out=out)
+        return exponent.clamp_(min=LOWEST_EXPONENT + 2 * math.log2(L)).exp2_()
 
 
-def _embedded(rows: Tensor, scales: Tensor, axes: Sequence[Axis]) -> Tensor:
-    """Scaled Euclidean coordinates of the numeric columns, centred to keep their squares small."""
-    if all(axis == NUMERIC for axis in axes):
-        return (rows - 0.5) * scales
-    lines = [
-        (line - 0.5) * scales[k]
-        for k, axis in enumerate(axes)
-        if not axis.levels
-        for line in coordinates(rows[..., k, None], axis)
-    ]
-    return torch.cat([rows[..., :0], *lines], -1)
+def _embedded(rows: Tensor, scales: Tensor, axes: Sequence[Axis]) -> tuple[Tensor, list[int]]:
+    """Scaled Euclidean coordinates, centred to keep their squares small, and the column that each belongs to."""
+    owners = [k for k, axis in enumerate(axes) if axis == NUMERIC]
+    if len(owners) == len(axes):
+        return (rows - 0.5) * scales, owners
+    lines = [rows[..., owners] - 0.5]
+    for k, axis in enumerate(axes):
+        if axis.levels:  # the corners of a simplex, with one for unseen levels
+            lines.append((rows[..., k, None] == rows.new_tensor(range(-1, axis.levels))).to(rows) * math.sqrt(0.5))
+        elif axis != NUMERIC:
+            lines.append(torch.cat(coordinates(rows[..., k, None], axis), -1) - 0.5)
+        owners += [k] * (0 if axis == NUMERIC else lines[-1].shape[-1])
+    return torch.cat(lines, -1) * scales[owners], owners
+
+
+class Step(SquaredExponential):
+    """1 between rows that lie on the same side of a cut in every column, and 0 between others: one leaf of a tree.
+
+    A column's cut is at Φ(log A) on the cube. Each level of a category is a side, and so is a missing value.
+    """
+
+    name, is_smooth_in_A, spanning_points = "step", False, np.array([0.0, 1.0])
+    APART = 30.0  # at this A, two sides are as good as independent
+
+    def seen(self, rows: Tensor, A: Sequence[float] | Tensor, axes: Sequence[Axis]) -> Tensor:
+        cuts = torch.special.ndtr(torch.as_tensor(A, dtype=rows.dtype, device=rows.device).log()).clamp(max=1 - 1e-9)
+        unchanged = rows.isnan() | torch.tensor([bool(axis.levels) for axis in axes], device=rows.device)
+        return rows.detach().where(unchanged, (rows > cuts).to(rows))
+
+    def log_derivatives(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], matrix: Tensor) -> Tensor:
+        return x.new_zeros(len(axes), len(x))
+
+    def bandwidth(self, tolerance: float) -> float:
+        return math.inf
+
+    def frequencies(self, normals: np.ndarray, A: np.ndarray) -> np.ndarray:
+        return super().frequencies(normals, np.array(self.APART))
+
+    def level_phase_sd(self, A: float) -> float:
+        return self.APART
+
+    def _product(self, x1: Tensor, x2: Tensor, A: Sequence[float] | Tensor, L: float, axes: Sequence[Axis]) -> Tensor:
+        return super()._product(self.seen(x1, A, axes), self.seen(x2, A, axes), [self.APART] * len(axes), L, axes)
 
 
 class Matern(_Named):
-    """polynomial(r)·exp(−r) with r = 2√ν·d. The polynomial is 1, 1 + r or 1 + r + r²/3 for ν = 1/2, 3/2 or 5/2."""
+    """polynomial(r)·exp(−r) with r = 2√ν·d. The polynomial is 1 + r for ν = 3/2, and 1 + r + r²/3 for 5/2."""
 
     def __init__(self, degree: int) -> None:
         super().__init__()
@@ -86,14 +141,10 @@ class Matern(_Named):
 
     def correlation(self, distance: Tensor) -> Tensor:
         r = distance.mul_(self.rate).clamp_(max=-LOWEST_EXPONENT / LOG2_E)
-        if not self.degree:
-            return r.mul_(-LOG2_E).exp2_()
         return (r + 1 if self.degree == 1 else torch.addcmul(r + 1, r, r, value=1 / 3)).mul_((r * -LOG2_E).exp2_())
 
     def elasticity(self, distance: Tensor) -> Tensor:
         r = distance.mul_(self.rate)
-        if not self.degree:
-            return r.neg_()
         return -r * r / (1 + r if self.degree == 1 else 3 + r * r / (1 + r))
 
 
@@ -133,7 +184,9 @@ class UserKernel(ProductKernel):
         return self.base_kernel.forward(left, right).to_dense()
 
 
-KERNELS: dict[str, ProductKernel] = {kernel.name: kernel for kernel in (SquaredExponential(), *map(Matern, (2, 1, 0)))}
+KERNELS: dict[str, ProductKernel] = {
+    kernel.name: kernel for kernel in (SquaredExponential(), Matern(2), Matern(1), Exponential(), Step())
+}
 
 
 def product_kernel(kernel: Any) -> ProductKernel:
@@ -145,3 +198,11 @@ def product_kernel(kernel: Any) -> ProductKernel:
             f"kernel must be one of {', '.join(map(repr, KERNELS))}, or a stationary GPyTorch kernel; got {kernel!r}."
         )
     return KERNELS[kernel]
+
+
+def product_kernels(setting: Any) -> tuple[ProductKernel, ...]:
+    """The setting is one kernel, or a list of those that a component may choose from."""
+    kernels = tuple(map(product_kernel, setting if isinstance(setting, list | tuple) and setting else [setting]))
+    if len({kernel.name for kernel in kernels}) < len(kernels):
+        raise ValueError(f"kernel lists two kernels of one name or class: {setting!r}. Keep one of them.")
+    return kernels

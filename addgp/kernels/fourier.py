@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from addgp.data.rows import Axis
+from addgp.data.rows import NUMERIC, Axis
 from addgp.kernels.product import Component, coordinates
 
 
@@ -19,15 +19,18 @@ class FourierDraw:
     weighted down, because the posterior's uncertainty lies in high frequencies that plain draws rarely hit.
     """
 
+    component: Component
     axes: tuple[Axis, ...]
-    frequencies: list[np.ndarray]
+    frequencies: np.ndarray  # a row for each number, for each marker of missing values, and for each level
+    starts: np.ndarray  # the first row of each column
     amplitudes: np.ndarray
     shifts: np.ndarray
 
     @classmethod
-    def of(cls, component: Component, axes: tuple[Axis, ...], seed: int, count: int = 128) -> "FourierDraw":
+    def of(cls, component: Component, axes: tuple[Axis, ...], seed: int, count: int = 0) -> "FourierDraw":
         # Saved models hold only the seed, and RandomState is the generator whose stream NumPy keeps fixed.
         rng, kernel = np.random.RandomState(np.random.PCG64(seed)), component.kernel
+        count = count or component.fourier_features
         sizes = [axis.levels + 1 if axis.levels else 1 + (axis.missing_at is not None) for axis in axes]
         dimension = sum(sizes)
         widths = 1 + np.array([0, 0, 1, 2]) / math.sqrt(dimension)
@@ -35,24 +38,36 @@ class FourierDraw:
         log_ratios = np.outer((1 - widths**-2) / 2, np.square(normal).sum(0)) - dimension * np.log(widths)[:, None]
         weights = 1 / np.exp(log_ratios).mean(0)
         amplitudes = component.L * rng.rayleigh(size=count) * np.sqrt(weights / count)
-        blocks = np.split(normal, np.cumsum(sizes[:-1])) if len(sizes) > 1 else [normal]
-        frequencies = [
-            block * kernel.level_phase_sd(A) if axis.levels else kernel.frequencies(block, A)
-            for block, A, axis in zip(blocks, component.A, axes, strict=True)
-        ]
-        return cls(axes, frequencies, amplitudes, rng.uniform(0, 2 * math.pi, count))
+        starts, frequencies = np.cumsum([0, *sizes]), kernel.frequencies(normal, np.repeat(component.A, sizes)[:, None])
+        for k in (k for k, axis in enumerate(axes) if axis.levels):
+            rows = slice(starts[k], starts[k + 1])
+            frequencies[rows] = normal[rows] * kernel.level_phase_sd(component.A[k])
+        return cls(component, axes, frequencies, starts, amplitudes, rng.uniform(0, 2 * math.pi, count))
 
     def phase(self, k: int, values: Tensor) -> Tensor:
         """The phase that the k-th column of B contributes: values × features."""
-        axis, frequency = self.axes[k], torch.as_tensor(self.frequencies[k], device=values.device)
+        axis, frequency = self.axes[k], values.new_tensor(self.frequencies[self.starts[k] : self.starts[k + 1]])
+        values = self.component.kernel.seen(values[:, None], self.component.A[k : k + 1], (axis,))[:, 0]
         if axis.levels:
             return frequency[values.nan_to_num().long()]  # an unseen level, −1, takes the spare last row
         if axis.missing_at is None:
             return torch.outer(values, frequency[0])
         return torch.stack(coordinates(values, axis)[::-1], 1) @ frequency
 
+    def phases(self, columns: Tensor, values: Tensor) -> Tensor:
+        """`phase` for single values, each along its own one of `columns`."""
+        result = values[:, None] * values.new_tensor(self.frequencies[self.starts[columns.numpy()]])
+        for k in (k for k, axis in enumerate(self.axes) if axis != NUMERIC):
+            result[columns == k] = self.phase(k, values[columns == k])
+        return result
+
     def __call__(self, rows: Tensor) -> Tensor:
-        angle = self.phase(0, rows[:, 0]).add_(torch.as_tensor(self.shifts, device=rows.device))
-        for k in range(1, len(self.axes)):
+        plain = [k for k, axis in enumerate(self.axes) if axis == NUMERIC]
+        numbers = self.component.kernel.seen(rows, self.component.A, self.axes)
+        numbers = numbers if len(plain) == len(self.axes) else numbers[:, plain]
+        angle = torch.addmm(
+            rows.new_tensor(self.shifts), numbers, rows.new_tensor(self.frequencies[self.starts[plain]])
+        )
+        for k in (k for k, axis in enumerate(self.axes) if axis != NUMERIC):
             angle.add_(self.phase(k, rows[:, k]))
-        return angle.cos_() @ torch.as_tensor(self.amplitudes, device=rows.device)
+        return angle.cos_() @ rows.new_tensor(self.amplitudes)

@@ -27,15 +27,21 @@ class ProductKernel(gpytorch.kernels.Kernel):
     """
 
     name: str
+    is_smooth_in_A = True
+    spanning_points: np.ndarray | None = None  # numbers whose sections span all others, if a few do
 
     def correlation(self, distance: Tensor) -> Tensor:
         """At A = 1. It may overwrite `distance`, unless that needs a gradient."""
         raise NotImplementedError
 
+    def seen(self, rows: Tensor, A: Sequence[float] | Tensor, axes: Sequence[Axis]) -> Tensor:
+        """The coordinates in which the kernel is stationary."""
+        return rows
+
     def elasticity(self, distance: Tensor) -> Tensor:
         """d log correlation / d log distance. It may overwrite `distance`."""
-        above, below = self.correlation(distance * 1.001), self.correlation(distance / 1.001)
-        return ((above - below) / (above + below) / math.log(1.001)).nan_to_num_(0, 0, 0)
+        above, below = self.correlation(distance.double() * 1.001), self.correlation(distance.double() / 1.001)
+        return ((above - below) / (above + below) / math.log(1.001)).nan_to_num_(0, 0, 0).to(distance)
 
     def forward(  # type: ignore[override]
         self,
@@ -55,16 +61,39 @@ class ProductKernel(gpytorch.kernels.Kernel):
 
     def log_gradient(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], weights: Tensor) -> np.ndarray:
         """Σ weights ∘ ∂ log k(x, x) / ∂ log A_j for each column j."""
-        slopes = np.zeros(len(axes))
-        for k, distance in _distances(x, x, A, axes):
-            slopes[k] += float(self.elasticity(distance).ravel() @ weights.ravel())
-        return slopes
+        return self.log_derivatives(x, A, axes, weights).sum(1).cpu().numpy()
+
+    def log_derivatives(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], matrix: Tensor) -> Tensor:
+        """The row sums of matrix ∘ ∂ log k(x, x) / ∂ log A_j: columns × n."""
+        sums = x.new_zeros(len(axes), len(x))
+        for k, distance in _distances(x.to(matrix), x.to(matrix), A, axes):
+            sums[k] += self.elasticity(distance).mul_(matrix).sum(1)
+        return sums
+
+    def along(self, points: Tensor, columns: Tensor, values: Tensor, A: Tensor, axes: Sequence[Axis]) -> Tensor:
+        """The correlation of single values, each along its own one of `columns`, with points: values × points.
+
+        `points` is columns × points.
+        """
+        A, incomplete = A[columns, None], any(axis.missing_at is not None for axis in axes)
+        if incomplete:
+            apart = (points.isnan()[columns] != values.isnan()[:, None]) * (MISSING_DISTANCE * A)
+            missing_at = points.new_tensor([axis.missing_at or 0.0 for axis in axes])
+            points, values = (
+                points.where(~points.isnan(), missing_at[:, None]),
+                values.where(~values.isnan(), missing_at[columns]),
+            )
+        distance = points[columns].sub_(values[:, None]).abs_()
+        if any(axis.levels for axis in axes):
+            distance.clamp_(max=points.new_tensor([[1.0 if axis.levels else math.inf] for axis in axes])[columns])
+        result = self.correlation(distance.mul_(A))
+        return result.mul_(self.correlation(apart)) if incomplete else result
 
     def bandwidth(self, tolerance: float) -> float:
         """At A = 1, the frequency above which this share of the variance lies. Infinite if it cannot be resolved."""
         return self._spectrum.bandwidth(tolerance)
 
-    def frequencies(self, normals: np.ndarray, A: float) -> np.ndarray:
+    def frequencies(self, normals: np.ndarray, A: np.ndarray) -> np.ndarray:
         """Standard normal variables as draws from the spectrum."""
         return A * self._spectrum.quantiles(normals)
 
@@ -104,7 +133,13 @@ class Component:
 
     def bandwidths(self, tolerance: float) -> list[float]:
         """Along each column, the frequency above which this share of the variance lies."""
-        return [A * self.kernel.bandwidth(tolerance) for A in self.A]
+        bandwidth = self.kernel.bandwidth(tolerance)
+        return [A * bandwidth for A in self.A]
+
+    @property
+    def fourier_features(self) -> int:
+        """How many a prior draw has."""
+        return 128
 
     @property
     def rounding(self) -> float:

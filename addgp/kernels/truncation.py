@@ -8,7 +8,7 @@ import torch
 
 from addgp.data.rows import Axis, Rows
 from addgp.kernels.bases import Factor, TensorBasis
-from addgp.kernels.product import Component
+from addgp.kernels.product import Component, ProductKernel
 
 # A feature is kept if its variance, summed over rows, is this share of the noise variance.
 TOLERANCE = 0.01
@@ -35,7 +35,7 @@ class Truncation:
         # Chebyshev nodes resolve frequencies up to twice their number.
         depth = max(-math.log(threshold), 4.0)
         counts = [bandwidth / 2 + 0.3 * depth + 2 for bandwidth in component.bandwidths(math.exp(-depth))]
-        nodes = [self._nodes(*column) for column in zip(component.B, axes, counts, strict=True)]
+        nodes = [self._nodes(component.kernel, *column) for column in zip(component.B, axes, counts, strict=True)]
         spectra: list[tuple[np.ndarray, np.ndarray]] = []
         for k, (A, axis, (points, _)) in enumerate(zip(component.A, axes, nodes, strict=True)):
             if points is None:
@@ -57,10 +57,12 @@ class Truncation:
             factors.append(Factor(points, rotation, spans_interval))
         return TensorBasis(component, axes, tuple(factors), index)
 
-    def _nodes(self, j: int, axis: Axis, wanted: float) -> tuple[np.ndarray | None, bool]:
+    def _nodes(self, kernel: ProductKernel, j: int, axis: Axis, wanted: float) -> tuple[np.ndarray | None, bool]:
         """Points on which the kernel's eigenfunctions are resolved, and whether they span the unit interval."""
         if axis.levels:
             return (np.arange(float(axis.levels))[:, None] if axis.levels <= self.cap else None), False
+        if kernel.spanning_points is not None:
+            return np.append(kernel.spanning_points, [np.nan] * (axis.missing_at is not None))[:, None], True
         count = math.ceil(min(wanted, 2 * self.cap + FEW_VALUES))
         values = self._few_values(j)
         if values is not None and len(values) <= count:

@@ -8,6 +8,7 @@ import numpy as np
 
 from addgp.engines import Function
 from addgp.likelihoods import PseudoData
+from addgp.mcmc.hamiltonian import Metric, Momentum
 from addgp.prior import State
 
 
@@ -20,6 +21,8 @@ class Position:
     noise_floor: float = 1.0  # the noise sd that features are truncated for
     proposals: int = 1  # per sweep
     recent: tuple[State, ...] = ()  # the states of the last rounds of warm-up
+    metric: Metric | None = None  # None where random walks are cheap enough
+    momentum: Momentum | None = None
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,9 @@ FEWEST_DRAWS = 8
 def convergence(chains: list[list[Draw]]) -> dict[str, tuple[float, float]]:
     """R-hat and ESS of σ, K and f. For f they are medians over a spread of training rows."""
     return {
-        "sigma": _r_hat_and_ess(np.array([[[draw.sigma for draw in chain] for chain in chains]])),
-        "K": _r_hat_and_ess(
-            np.array([[[len(draw.states[0].components) for draw in chain] for chain in chains]], float)
-        ),
-        "f": _r_hat_and_ess(np.array([[draw.probes for draw in chain] for chain in chains]).transpose(2, 0, 1)),
+        "sigma": _medians(np.array([[[draw.sigma for draw in chain] for chain in chains]])),
+        "K": _medians(np.array([[[len(draw.states[0].components) for draw in chain] for chain in chains]], float)),
+        "f": _medians(np.array([[draw.probes for draw in chain] for chain in chains]).transpose(2, 0, 1)),
     }
 
 
@@ -29,12 +27,27 @@ def has_converged(chains: list[list[Draw]]) -> bool:
     )
 
 
-def _r_hat_and_ess(traces: np.ndarray) -> tuple[float, float]:
-    """Medians over quantities × chains × draws. Undefined for a constant, or with too few draws."""
-    traces = traces[np.ptp(traces, axis=(1, 2)) > 0]
-    if not len(traces) or traces.shape[2] < FEWEST_DRAWS:
-        return math.nan, math.nan
-    if traces.shape[1] == 1:  # R-hat needs two chains, and the halves of one still show drift
-        traces = traces[:, :, : traces.shape[2] // 2 * 2].reshape(len(traces), 2, -1)
+def r_hats_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For quantities × chains × draws. A constant has neither, and nor do too few draws."""
+    if not len(traces := _usable(traces)):
+        return np.empty(0), np.empty(0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(np.median(array_stats.rhat(traces))), float(np.median(array_stats.ess(traces, method="bulk")))
+        return array_stats.rhat(traces), array_stats.ess(traces, method="bulk")
+
+
+def mean_errors(traces: np.ndarray) -> np.ndarray:
+    """The Monte Carlo standard errors of their means."""
+    return array_stats.mcse(traces, method="mean") if len(traces := _usable(traces)) else np.empty(0)
+
+
+def _medians(traces: np.ndarray) -> tuple[float, float]:
+    r_hats, sizes = r_hats_and_ess(traces)
+    return (float(np.median(r_hats)), float(np.median(sizes))) if len(sizes) else (math.nan, math.nan)
+
+
+def _usable(traces: np.ndarray) -> np.ndarray:
+    if traces.shape[2] < FEWEST_DRAWS:
+        return traces[:0]
+    if traces.shape[1] == 1:  # R-hat needs two chains, and the halves of one still show drift
+        traces = np.concatenate(np.split(traces[:, :, : traces.shape[2] // 2 * 2], 2, axis=2), 1)
+    return traces[np.ptp(traces, axis=(1, 2)) > 0]

@@ -9,16 +9,15 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from addgp.data.rows import ColumnSet
+from addgp.data.rows import ColumnSet, Domain
 from addgp.kernels import Component
 from addgp.mcmc.proposals import Lookalikes, ScaleNormal, ScaleProposal, SetProposal
 from addgp.mcmc.tuning import TUNING
 from addgp.prior import Prior, State, Term
-from addgp.terms import Linear
 
 Option = TypeVar("Option")
 
@@ -29,6 +28,7 @@ class Proposal(NamedTuple):
     entering: tuple[Term, ...]
     log_ratio: float
     sigma: float | None = None
+    log_ratio_after: Callable[[Any], float] | None = None  # the part that needs the new state's factorisation
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Proposals:
     sets: SetProposal
     scales: ScaleProposal
     lookalikes: Lookalikes
+    domain: Domain
     n: int
+    column_scores: Callable[[Any], np.ndarray]  # log probabilities at a factorisation, or with None at the current one
 
 
 Move = Callable[[State, Proposals, np.random.Generator], Proposal | None]
@@ -56,6 +58,20 @@ def birth_or_death(state: State, q: Proposals, rng: np.random.Generator) -> Prop
         return exchange("birth", (), (B,), log_ratio, q, rng)
     old = _pick_weighted(state.components, efforts, rng)
     return None if old is None else exchange("death", (old,), (), q.sets.log_set(old.B) + _log_total(efforts), q, rng)
+
+
+def scored_birth_or_death(state: State, q: Proposals, rng: np.random.Generator) -> Proposal | None:
+    """A component on one column, drawn by its score. A death's reverse is scored by the residual that it leaves."""
+    singles = [c for c in state.components if len(c.B) == 1]
+    if rng.random() < 0.5:
+        log_probabilities = q.column_scores(None)
+        j = int(np.argmax(log_probabilities + rng.gumbel(size=len(log_probabilities))))
+        return exchange("scored birth", (), ((j,),), -math.log(len(singles) + 1) - log_probabilities[j], q, rng)
+    if not singles:
+        return None
+    old = _pick(singles, rng)
+    death = exchange("scored death", (old,), (), math.log(len(singles)), q, rng)
+    return death._replace(log_ratio_after=lambda fit: q.column_scores(fit)[old.B[0]])
 
 
 def add_or_drop(state: State, q: Proposals, rng: np.random.Generator) -> Proposal | None:
@@ -160,7 +176,7 @@ def update_scales(state: State, q: Proposals, rng: np.random.Generator) -> Propo
     if law is not None and rng.random() < 0.8 / size:
         new = law.draw(rng)
         log_ratio = law.log_density(coordinates) - law.log_density(new)
-        return Proposal("scales", (old,), (q.prior.components.component(old.B, new),), log_ratio)
+        return Proposal("scales", (old,), (q.prior.components.component(old.B, new, old.kernel),), log_ratio)
     normals = rng.standard_normal(size)
     if size > 2 and rng.random() < 0.5:
         normals[np.arange(size) != rng.integers(size)] = 0
@@ -168,7 +184,30 @@ def update_scales(state: State, q: Proposals, rng: np.random.Generator) -> Propo
         normals /= math.sqrt(size)
     steps = (law or ScaleNormal(coordinates, [0.4] * size)).steps((normals * 0.8 * 5 ** rng.random()).tolist())
     new = [value + step for value, step in zip(coordinates, steps, strict=True)]
-    return Proposal("scales", (old,), (q.prior.components.component(old.B, new),), 0.0)
+    return Proposal("scales", (old,), (q.prior.components.component(old.B, new, old.kernel),), 0.0)
+
+
+def change_kernel(state: State, q: Proposals, rng: np.random.Generator) -> Proposal | None:
+    """Another kernel. Half of the time the scales move too: a rougher kernel needs a smaller A for the same shape."""
+    if not state.components:
+        return None
+    old, prior = _pick(state.components, rng), q.prior.components
+    ranks = {kernel.name: rank for rank, kernel in enumerate(prior.kernels)}
+    kernel = _pick([kernel for kernel in prior.kernels if kernel.name != old.kernel.name], rng)
+    coordinates = np.array(prior.coordinates(old))
+    if rng.random() < 0.5:
+        coordinates[:-1] -= ranks[kernel.name] - ranks[old.kernel.name] + rng.normal(0, 0.4)
+    return Proposal("kernel", (old,), (prior.component(old.B, coordinates.tolist(), kernel),), 0.0)
+
+
+def move_cut(state: State, q: Proposals, rng: np.random.Generator) -> Proposal | None:
+    """A symmetric step of one cut, of any length from one row's to the whole range."""
+    if not (steps := [c for c in state.components if not c.kernel.is_smooth_in_A]):
+        return None
+    old = _pick(steps, rng)
+    coordinates = q.prior.components.coordinates(old)
+    coordinates[int(rng.random() * (len(coordinates) - 1))] += rng.standard_normal() * (2 / q.n) ** rng.random()
+    return Proposal("cut", (old,), (q.prior.components.component(old.B, coordinates, old.kernel),), 0.0)
 
 
 def update_sigma(state: State, q: Proposals, rng: np.random.Generator) -> Proposal | None:
@@ -183,7 +222,7 @@ def switch_term(state: State, q: Proposals, rng: np.random.Generator) -> Proposa
     for old in state.linear:
         if old.kind.name == kind.name:
             return Proposal("switch", (old,), (), q.prior.log_term(old))
-    new = Linear(kind, kind.amplitude.draw(rng))
+    new = kind.draw(q.domain, rng)
     return Proposal("switch", (), (new,), -q.prior.log_term(new))
 
 
@@ -257,7 +296,9 @@ def move_weights(prior: Prior) -> dict[Move, float]:
     free = prior.components.structure is None
     targets: dict[Move, int] = {
         update_scales: 1,
-        **dict.fromkeys([birth_or_death, add_or_drop, swap, split_or_merge, transfer], free),
+        **dict.fromkeys([birth_or_death, scored_birth_or_death, add_or_drop, swap, split_or_merge, transfer], free),
+        change_kernel: len(prior.components.kernels) > 1,
+        move_cut: not all(kernel.is_smooth_in_A for kernel in prior.components.kernels),
         update_sigma: prior.sigma_range[0] < prior.sigma_range[1],
         switch_term: len(prior.optional),
         update_amplitude: sum(kind.is_scaled for kind in prior.linear),

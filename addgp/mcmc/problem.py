@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from addgp.data import Design, Response, check_offset
+from addgp.data.copies import distinct_rows
 from addgp.data.rows import Domain, Rows, evenly_spaced, subset
 from addgp.data.transform import Transform
 from addgp.engines import Engine, Plan
@@ -35,6 +36,8 @@ class Problem:
     priors: tuple[Prior, ...]  # one for each of the likelihood's functions
     engine: str = "auto"
     device: str = "cpu"
+    source_rows: np.ndarray | None = None  # if copies were merged, the row here of each row of the user's table
+    low_rank_only: bool = False  # a pilot may do without costly components
 
     @classmethod
     def of(
@@ -47,10 +50,19 @@ class Problem:
         offset = check_offset(offset, X)
         known = np.zeros(len(values)) if offset is None else offset / response.scale
         data = Observations(values, known, likelihood.read_weights(weights, X))
-        baseline = likelihood.baseline(data) if settings.standardize else 0.0
         domain, design = encode(settings, X)
-        priors = priors_for(settings, domain, design, data, Plan.choose(engine, len(values)).dense)
-        return cls(settings, response, baseline, domain, design, replace(data, offset=known + baseline), priors, engine)
+        source_rows = None
+        if (
+            settings.merge_copies
+            and likelihood.has_sigma
+            and (found := distinct_rows(design, data.y, known, data.weights))
+        ):
+            kept, source_rows = found
+            design, data = subset(design, kept), data.subset(kept)
+        baseline = likelihood.baseline(data) if settings.standardize else 0.0
+        priors = priors_for(settings, domain, design, data, Plan.choose(engine, len(data.y)).dense)
+        data = replace(data, offset=data.offset + baseline)
+        return cls(settings, response, baseline, domain, design, data, priors, engine, source_rows=source_rows)
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers rebuild the cached tensors, which is cheaper than sending them."""
@@ -111,4 +123,5 @@ class Problem:
         return replace(self, design=subset(self.design, rows), data=self.data.subset(rows), engine=engine)
 
     def start_engine(self, pseudo: PseudoData, state: State, noise_floor: float) -> Engine:
-        return Engine(self.rows, Plan.choose(self.engine, self.n), pseudo, state, noise_floor)
+        plan = Plan(TUNING.pilot_features, True, True) if self.low_rank_only else Plan.choose(self.engine, self.n)
+        return Engine(self.rows, plan, pseudo, state, noise_floor)

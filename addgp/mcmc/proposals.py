@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from addgp.data.rows import ColumnSet
-from addgp.kernels import Component
+from addgp.kernels import Component, ProductKernel
 from addgp.mcmc.screening import Screen
 from addgp.mcmc.shortlist import Shortlist, covered
 from addgp.mcmc.tuning import TUNING
@@ -138,7 +138,7 @@ class ScaleNormal(NamedTuple):
 
 
 class ScaleProposal:
-    """(A, L) for a new component on B: a mixture of the prior, warm-up's memory and the components it replaces."""
+    """The kernel and (A, L) for a new component on B: a mixture of the prior, warm-up's memory and the components it replaces."""
 
     def __init__(self, prior: ComponentPrior, shortlist: Shortlist, noise_sd: float, n: int) -> None:
         self.prior, self.shortlist = prior, shortlist
@@ -148,7 +148,8 @@ class ScaleProposal:
     def draw(self, B: ColumnSet, parents: tuple[Component, ...], rng: np.random.Generator) -> Component:
         laws = self._mixture(B, parents)
         law = laws[Weighted(dict(enumerate(weight for weight, _ in laws))).draw(rng)][1]
-        return self.prior.component(B, self.prior.draw_scales(len(B), rng) if law is None else law.draw(rng))
+        scales, kernels = self.prior.draw_scales(len(B), rng) if law is None else law.draw(rng), self._kernels(parents)
+        return self.prior.component(B, scales, kernels.draw(rng) if len(kernels.keys) > 1 else kernels.keys[0])
 
     def log_density(self, component: Component, parents: tuple[Component, ...]) -> float:
         coordinates, laws = self.prior.coordinates(component), self._mixture(component.B, parents)
@@ -157,8 +158,20 @@ class ScaleProposal:
             + (self.prior.log_scales(len(component.B), coordinates) if law is None else law.log_density(coordinates))
             for weight, law in laws
         ]
-        top = max(logs)
-        return top + math.log(sum([math.exp(value - top) for value in logs]) / sum([weight for weight, _ in laws]))
+        top, kernels = max(logs), self._kernels(parents)
+        chance = sum(kernels.probability(kernel) for kernel in kernels.keys if kernel.name == component.kernel.name)
+        return (
+            math.log(chance)
+            + top
+            + math.log(sum([math.exp(value - top) for value in logs]) / sum([weight for weight, _ in laws]))
+        )
+
+    def _kernels(self, parents: tuple[Component, ...]) -> Weighted[ProductKernel]:
+        kernels = self.prior.kernels
+        usual, rest = [parent.kernel.name for parent in parents] or [kernels[0].name], 1 - TUNING.same_kernel
+        return Weighted(
+            {k: rest / len(kernels) + TUNING.same_kernel * usual.count(k.name) / len(usual) for k in kernels}
+        )
 
     def remembered(self, B: ColumnSet) -> ScaleNormal | None:
         if B not in self._remembered:
@@ -192,13 +205,14 @@ class ScaleProposal:
             for j, A in zip(parent.B, parent.A, strict=True)
         }
         log_L = math.log(max(parent.L for parent in parents))
-        for weight, spread in ((0.3, 0.06), (0.5, 0.4)):
+        has_cuts = not all(parent.kernel.is_smooth_in_A for parent in parents)
+        for weight, spread in ((0.8, 0.002), (0.2, 0.4)) if has_cuts else ((0.3, 0.06), (0.5, 0.4)):
             if count == len(B) and self.prior.settings.scale_per_predictor:
                 means = [inherited.get(j, mean - sd / 2) for j in B]
                 sds = [spread / math.sqrt(count) if j in inherited else sd for j in B]
             else:
                 means, sds = [sum(inherited.values()) / len(inherited)], [spread]
-            laws.append((weight, ScaleNormal([*means, log_L], [*sds, 1.3 * spread])))
+            laws.append((weight, ScaleNormal([*means, log_L], [*sds, 1.3 * max(spread, 0.06)])))
         return laws
 
 

@@ -1,5 +1,6 @@
 """Several chains, advanced in step through joblib."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -46,8 +47,12 @@ class Run:
             start_chain(problem, rng, states[i % len(states)] if states else None) for i, rng in enumerate(generators)
         ]
         rounds = plan_rounds(problem.n, warmup, subsample=not states)
-        shortlists, most = [Shortlist() for _ in problem.priors], draws or TUNING.most_draws
-        return cls(seed, rounds, warmup, draws or TUNING.fewest_draws, started, shortlists, [[] for _ in started], most)
+        shortlists, most = (
+            [Shortlist() for _ in problem.priors],
+            draws or max(TUNING.most_draws // chains, TUNING.fewest_draws),
+        )
+        fewest = TUNING.fewest_draws // (1 + (problem.n >= TUNING.large_rows and bool(problem.priors[0].joint)))
+        return cls(seed, rounds, warmup, draws or fewest, started, shortlists, [[] for _ in started], most)
 
     @property
     def kept(self) -> int:
@@ -55,12 +60,15 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        return self.kept >= self.wanted_draws
+        return self.kept >= self.wanted_draws and not self.warmup
 
 
-def default_lengths(n: int, warm_start: bool) -> dict[str, int]:
-    large = n >= TUNING.large_rows
-    return {"chains": TUNING.chains[large], "warmup": TUNING.warm_start_warmup if warm_start else TUNING.warmup[large]}
+def default_lengths(problem: Problem, warm_start: bool) -> dict[str, int]:
+    large, costly = problem.n >= TUNING.large_rows, problem.n >= TUNING.costly_rows and bool(problem.priors[0].joint)
+    return {
+        "chains": TUNING.chains[large or costly],
+        "warmup": TUNING.warm_start_warmup if warm_start else TUNING.warmup[large and not costly],
+    }
 
 
 def advance(
@@ -69,8 +77,9 @@ def advance(
     n_jobs: int | None,
     progress: bool | None,
     after_round: Callable[[Run], None] | None = None,
+    is_precise: Callable[[Run], bool] = lambda run: True,
 ) -> Run:
-    """Finish a run. Ctrl-C after the first kept draws returns it incomplete."""
+    """Finish a run. Ctrl-C after the first kept draws returns it incomplete. `is_precise` judges its findings."""
     done = run.warmup_sweeps - sum(now.sweeps for now in run.warmup) + run.kept
     total = run.warmup_sweeps + run.wanted_draws
     bar = tqdm(total=total, initial=done, unit="sweep", disable=None if progress is None else not progress)
@@ -89,6 +98,7 @@ def advance(
                         run.wanted_draws - run.kept,
                     )
                     run = _sample(problem, run, sweeps, parallel)
+                    run = _prolonged(problem, run, is_precise)
                 states = [chain.positions[0].state for chain in run.chains]
                 K, sigma = np.mean([(len(state.components), state.sigma) for state in states], 0)
                 bar.set_description("sampling" if run.kept else "warm-up", refresh=False)
@@ -131,8 +141,16 @@ def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
 def _sample(problem: Problem, run: Run, sweeps: int, parallel: Parallel) -> Run:
     results = parallel(delayed(sample_round)(problem, chain, run.shortlists, sweeps) for chain in run.chains)
     draws = [old + new for old, (_, new) in zip(run.draws, results, strict=True)]
-    run = replace(run, chains=[chain for chain, _ in results], draws=draws)
-    affordable = sum(chain.work for chain in run.chains) < np.clip(problem.n / 60, *TUNING.extension_work)
-    if run.wanted_draws == run.kept < run.most_draws and affordable and not has_converged(draws):
-        run = replace(run, wanted_draws=run.kept + TUNING.sampling_round)
-    return run
+    return replace(run, chains=[chain for chain, _ in results], draws=draws)
+
+
+def _prolonged(problem: Problem, run: Run, is_precise: Callable[[Run], bool]) -> Run:
+    """Findings are costly to judge, so they wait for σ and f, and a run that fails on them doubles."""
+    spent = sum(chain.work for chain in run.chains) / np.clip(problem.n / 20, *TUNING.extension_work)
+    if not (run.wanted_draws == run.kept < run.most_draws and spent < 1):
+        return run
+    if run.kept * len(run.chains) < TUNING.judged_draws or not has_converged(run.draws):
+        more = TUNING.sampling_round
+    else:
+        more = 0 if is_precise(run) else math.ceil(run.kept * min(1.0, 1 / max(spent, 1e-9) - 1))
+    return replace(run, wanted_draws=min(run.kept + more, run.most_draws))

@@ -10,12 +10,14 @@ import torch
 
 from addgp.engines import Conditional
 from addgp.likelihoods import Given, PseudoData
+from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.metropolis import accept, slice_draw
 from addgp.mcmc.moves import update_sigma
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler
+from addgp.mcmc.tuning import TUNING
 
 
 class Sampler:
@@ -56,15 +58,22 @@ class Sampler:
 
     def sweep(self) -> None:
         for function, position in zip(self.turns(), self.chain.positions, strict=True):
-            proposals = position.proposals
-            if self.surrogate is not None and not function.index:
-                self.surrogate_transition(-(-proposals // 2))
-                proposals //= 3
-            for made in range(1, proposals + 1):
-                function.step()
-                if self.likelihood.has_latents and made % 5 == 3:  # latent variables hold f back unless redrawn often
-                    self.update_noise()
+            share = 1.0 if function.hamiltonian is None else TUNING.interruptions
+            if share == 1.0 or self.rng.random() < share:
+                self._propose(function, round(position.proposals / share))
+            for _ in range(TUNING.leapfrogs):
+                function.leapfrog()
             self.update_noise()
+
+    def _propose(self, function: FunctionSampler, proposals: int) -> None:
+        if self.surrogate is not None and not function.index:
+            self.surrogate_transition(-(-proposals // 2))
+            proposals //= 3
+        for made in range(1, proposals + 1):
+            function.step()
+            if self.likelihood.has_latents and made % 5 == 3:  # latent variables hold f back unless redrawn often
+                self.update_noise()
+        function.update_local_scales()
 
     def update_noise(self) -> None:
         """Update σ, the likelihood's parameters and its latent variables."""
@@ -75,7 +84,7 @@ class Sampler:
         if has_latents or self.parameters or not collapsed:
             self._draw_fitted()
             self._update_given_fitted(moves_sigma=has_sigma and not collapsed)
-        if collapsed:
+        if collapsed and function.hamiltonian is None:
             function.step(update_sigma)
 
     def surrogate_transition(self, proposals: int) -> None:
@@ -92,8 +101,9 @@ class Sampler:
         self._draw_fitted()
         fit = function.engine.fit
         function.engine.observe(surrogate, self.sigma)
-        for _ in range(proposals):
-            function.step()
+        place = self.rng.integers(proposals + 1)  # any place is as likely as its mirror image
+        for made in range(proposals + 1):
+            function.leapfrog(persists=False) if made == place else function.step()
         proposed = Conditional(function.engine).draw_fitted(self.rng)
         if accepted := accept(error(proposed) - error(self.fitted[0]), self.rng):
             self.fitted[0] = proposed
@@ -109,6 +119,7 @@ class Sampler:
             if function is not self.active:
                 self._observe(function, fitted)
             drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
+            function.count("draw", True)
         states = tuple(function.engine.state for function in self.functions)
         return Draw(
             states, tuple(map(drawn.__getitem__, self.functions)), self.parameters, fitted[0][self.problem.probe_rows]
@@ -121,12 +132,27 @@ class Sampler:
         for function in [] if self.warming else self.functions:
             moves |= {move: (counts + moves.get(move, 0)).tolist() for move, counts in function.tally.items()}
         positions = tuple(
-            replace(position, state=function.engine.state, fitted=fitted if self.likelihood.has_latents else None)
+            replace(
+                position,
+                state=function.engine.state,
+                fitted=fitted if self.likelihood.has_latents else None,
+                metric=function.hamiltonian and function.hamiltonian.metric,
+                momentum=function.hamiltonian and function.hamiltonian.momentum,
+            )
             for position, function, fitted in zip(self.chain.positions, self.functions, self.fitted, strict=True)
         )
         failures = self.chain.failures + sum(f.failures + f.engine.failures for f in self.functions)
         generator = dict(self.rng.bit_generator.state)
         return Chain(positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves)
+
+    def latent_log_ratio(self) -> float:
+        """log p(y | f) − log p(pseudo-data | f) at the mean of f. Added to the engine's likelihood, it estimates y's."""
+        if not self.likelihood.has_latents:
+            return 0.0
+        pseudo, sigma, f = self.active.engine.pseudo, self.sigma, Conditional(self.active.engine).mean_fitted()
+        exact = self._log_likelihood([f, *self.fitted[1:]], sigma, self.parameters)
+        sds = sigma if pseudo.precision is None else sigma / np.sqrt(pseudo.precision)
+        return exact - float(log_normal(pseudo.target, f, sds).sum())
 
     def _draw_fitted(self) -> None:
         self.fitted[self.active.index] = Conditional(self.active.engine).draw_fitted(self.rng)

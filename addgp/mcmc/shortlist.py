@@ -39,7 +39,7 @@ class Shortlist:
     def remember(self, state: State, prior: ComponentPrior) -> None:
         # Where two components share a B, the larger is the one worth proposing again.
         largest = {component.B: component for component in sorted(state.components, key=lambda c: c.L)}
-        for B, component in largest.items():
+        for B, component in ((B, c) for B, c in largest.items() if c.kernel.is_smooth_in_A):
             self.scales[B] = [*self.scales.get(B, [])[1 - TUNING.remembered_scales :], prior.coordinates(component)]
         self.suggest(dict.fromkeys(largest, 0.3))
 

@@ -5,15 +5,19 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from addgp.engines import Engine
+from addgp.engines import Conditional, Engine
+from addgp.engines.engine import CALL_COST, FLOP_COST, Factorisation
 from addgp.likelihoods import PseudoData
 from addgp.mcmc.chain import Position
+from addgp.mcmc.hamiltonian import Hamiltonian, Metric, Momentum
 from addgp.mcmc.metropolis import accept
 from addgp.mcmc.moves import Move, Proposals, move_weights
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.proposals import ScaleProposal, SetProposal, Weighted
 from addgp.mcmc.shortlist import Shortlist
+from addgp.mcmc.tuning import TUNING
 from addgp.prior import State
 
 
@@ -29,7 +33,7 @@ def step(engine: Engine, move: Move, proposals: Proposals, rng: np.random.Genera
     proposal = move(state, proposals, rng)
     if proposal is None:
         return None
-    name, leaving, entering, log_proposal_ratio, sigma = proposal
+    name, leaving, entering, log_proposal_ratio, sigma, log_ratio_after = proposal
     new = state.changed(leaving, entering, sigma)
     gain = prior.components.log_count(len(new.components)) - prior.components.log_count(len(state.components))
     gain += sum(map(prior.log_term, entering)) - sum(map(prior.log_term, leaving))
@@ -37,7 +41,7 @@ def step(engine: Engine, move: Move, proposals: Proposals, rng: np.random.Genera
     if not gain + log_proposal_ratio > -math.inf or (fit := engine.propose(leaving, entering, new)) is None:
         return Outcome(name, False)
     gain += fit.log_likelihood - engine.log_likelihood
-    if not accept(gain + log_proposal_ratio, rng):
+    if not accept(gain + log_proposal_ratio + (log_ratio_after(fit) if log_ratio_after else 0.0), rng):
         return Outcome(name, False)
     engine.commit(fit)
     return Outcome(name, True, gain)
@@ -62,6 +66,7 @@ class FunctionSampler:
         self.tally: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))
         self._counted_work = 0.0
         self.follow(shortlist)
+        self.use(start.metric, start.momentum)
 
     @property
     def noise_sd(self) -> float:
@@ -72,7 +77,25 @@ class FunctionSampler:
     def follow(self, shortlist: Shortlist) -> None:
         components, n = self.prior.components, self.problem.n
         scales = ScaleProposal(components, shortlist, self.noise_floor, n)
-        self.proposals = Proposals(self.prior, SetProposal(components, shortlist), scales, self.problem.lookalikes, n)
+        self.proposals = Proposals(
+            self.prior,
+            SetProposal(components, shortlist),
+            scales,
+            self.problem.lookalikes,
+            self.problem.domain,
+            n,
+            self.column_scores,
+        )
+
+    def column_scores(self, fit: Factorisation | None) -> np.ndarray:
+        """Log probabilities of columns. A faint term with features φ has the score (φᵀCov⁻¹y)², so one solve does."""
+        screen, residual = self.problem.screen, Conditional(self.engine, fit).scaled_residual
+        chi_squares = screen.column_scores(residual[None, self.problem.screened_rows])[0].double().cpu().numpy()
+        self.engine.work += CALL_COST + 30 * FLOP_COST * screen.p * screen.n
+        return special.log_softmax(chi_squares.clip(max=TUNING.largest_score) / 2)
+
+    def use(self, metric: Metric | None, momentum: Momentum | None = None) -> None:
+        self.hamiltonian = metric and Hamiltonian(self.prior, metric, momentum or Momentum.draw(metric, self.rng))
 
     def restart(self, state: State, noise_floor: float | None = None) -> None:
         """Jump to another state or truncation. Only warm-up may do this."""
@@ -83,11 +106,28 @@ class FunctionSampler:
 
     def step(self, move: Move | None = None) -> float:
         """Try `move`, or a random one. Returns the gain in log posterior."""
+        if move is None and self.hamiltonian and self.prior.components.structure == () and not self.prior.optional:
+            return 0.0  # the Hamiltonian steps move all that there is
         outcome = step(self.engine, move or self.moves.draw(self.rng), self.proposals, self.rng)
         if outcome is None:
             return 0.0
         self.count(outcome.move, outcome.accepted)
         return outcome.gain
+
+    def leapfrog(self, persists: bool = True) -> float:
+        """One Hamiltonian step, if the chain makes any. Returns the chance that it had."""
+        if self.hamiltonian is None:
+            return 0.0
+        accepted, chance = self.hamiltonian.step(self.engine, self.rng, persists)
+        self.count("hamiltonian", accepted)
+        return chance
+
+    def update_local_scales(self) -> None:
+        for old in [term for term in self.engine.state.linear if term.local is not None]:
+            new = old.with_new_local_scales(Conditional(self.engine).draw_standardised(old, self.rng), self.rng)
+            if fit := self.engine.propose((old,), (new,), self.engine.state.changed((old,), (new,))):
+                self.engine.commit(fit)
+            self.count("local scales", fit is not None)
 
     def count(self, move: str, accepted: bool) -> None:
         """Enter a move in the tally, with all the work since the last one."""

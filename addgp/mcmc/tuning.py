@@ -11,33 +11,38 @@ class Tuning:
     # Run length
     large_rows: int = 1500  # from here a sweep is costly and the posterior is sharp, so fewer chains warm up longer
     chains: tuple[int, int] = (4, 2)  # for small and for large tables
-    warmup: tuple[int, int] = (50, 100)
+    warmup: tuple[int, int] = (50, 100)  # many-way terms have no structure to search for, and take the first
+    costly_rows: int = 400  # from here many-way terms make warm-up costly, so they get as few chains as a large table
     warm_start_warmup: int = 20  # the structure is known, and only the proposals need tuning
-    fewest_draws: int = 100  # fewer give R-hat and ESS that cannot be trusted
-    most_draws: int = 400  # more make the model slow to store and to ask
-    enough_ess: float = 280  # these two leave a margin for the noise in their own estimates
-    low_enough_r_hat: float = 1.04
-    extension_work: tuple[float, float] = (5.0, 14.0)  # of sampling over all chains, for small and for large tables
+    fewest_draws: int = 100  # fewer give a poor R-hat; large tables with many-way terms afford half
+    judged_draws: int = 400  # over all chains; with fewer, the worst of many shares seldom has enough ESS
+    most_draws: int = 1600  # over all chains; more make the model slow to store and to ask
+    enough_ess: float = 205  # means are then known to a fourteenth of their posterior sd
+    low_enough_r_hat: float = 1.045
+    extension_work: tuple[float, float] = (10.0, 45.0)  # of sampling over all chains, at 200 rows or fewer and from 900
     warmup_round: int = 10  # sweeps between the points at which chains share what they found
     sampling_round: int = 25  # sweeps between checkpoints and checks; a round starts with a factorisation
 
     # Sweeps
     sweep_work: float = 0.05  # about ten times the cost of drawing and storing f
     longest_sweep_work: float = 0.3  # a sweep may overrun up to here for its fewest proposals
-    fewest_proposals: int = 3
+    fewest_proposals: int = 3  # with fewer, a sweep is mostly the drawing of f
     base_proposals: int = 14  # and one more for every two components
     large_gain: float = 5.0  # in log posterior; warm-up prolongs a sweep that is still finding these
     # Births, splits and merges change the structure and are seldom accepted, so they are tried most.
     move_rates: dict[str, float] = field(
         default_factory=lambda: {
             "update_scales": 0.16,
-            "birth_or_death": 0.3,
+            "birth_or_death": 0.26,
+            "scored_birth_or_death": 0.04,
             "add_or_drop": 0.14,
             "swap": 0.06,
             "split_or_merge": 0.28,
             "transfer": 0.06,
+            "change_kernel": 0.02,
+            "move_cut": 0.15,  # it costs nothing where there are no steps
             "update_sigma": 0.01,  # besides the update that ends each sweep
-            "switch_term": 0.02,  # for each term that it applies to
+            "switch_term": 0.01,  # for each term that it applies to
             "update_amplitude": 0.03,  # the same
         }
     )
@@ -48,16 +53,33 @@ class Tuning:
     shared_in_split: float = 0.12  # the chance that a column goes to both parts; overlaps are rarely needed
     remembered_scales: int = 40  # for each B: enough for a mean and an sd, and recent enough to have converged
     spare_sets: int = 150  # on the shortlist, besides four for each component
+    same_kernel: float = 0.92  # that a new component has its parent's kernel, or the first; rough ones are costly
+    largest_score: float = 40.0  # a larger chi-square is no surer, and would starve the other columns
+
+    # Hamiltonian steps
+    leapfrogs: int = 2  # per sweep; the momentum carries on into the next one
+    interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
+    momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
+    uniform_turn: float = 0.07  # one turn of the accept rule's variable then takes about as long
+    acceptance: float = 0.92  # a rejection reverses the momentum, so they must be rare
+    knee_sds: float = 1.5  # the data barely see a term whose variance is below this many of its conditional sds
+    amplitude_precision: float = 0.25  # of φ where the data say nothing, and the prior falls off as exp(φ/2)
+    noise_stride: float = 2.0  # σ's ridge is the longest, and its steps are stretched by this
 
     # Warm-up
+    sparse_pilot: tuple[int, int] = (2, 20)  # chains and sweeps: enough to find what stands out from the noise
+    cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
+    dense_pilot: tuple[int, int] = (1, 6)  # an ascent does the work, and the sweeps settle any latent variables
+    pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
+    pilot_features: int = 300  # the most that a component of a larger pilot may have
+    costly_sweeps: int = 4  # in a row, after which a dense component is no passing visitor, and gradients begin
+    climb_steps: int = 8  # Fisher scoring seldom needs more than five
+    small_gain: float = 0.5  # in log posterior; an ascent that gains less has come as near as a draw would be
     smallest_subsample: int = 500  # fewer rows miss effects that the whole table shows
     rescue_gap: float = 20.0  # in log posterior, besides one for each component: too far behind to catch up
     many_components: int = 20  # from here small blocks are refitted, at a cost that does not grow with K
-    block_components: int = 7
-    block_proposals: int = 30
-    climb_work: float = 0.6  # for one gradient ascent
-    relevance_rows: int = 500  # a GP on all columns is a start, so it need not see every row
-    most_relevance_columns: int = 100  # with more, it finds nothing that the screens miss
+    block_components: int = 7  # a block this size is cheap, and holds the components that share a column
+    block_proposals: int = 30  # they then cost about as much as joining the block back
     pair_screen_work: float = 0.18  # for all searches of pairs, of which there are 12 to 50
     curved_screen_work: float = 0.15  # a search may include quadratic terms within this
     most_pair_products: float = 6e10  # rows × columns² in one search, which then takes about a second

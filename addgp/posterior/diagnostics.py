@@ -1,36 +1,17 @@
-"""Whether the chains agree, and what a budget cut short."""
-
-import warnings
+"""What a reader must know about how a posterior was computed."""
 
 import numpy as np
-import pandas as pd
 
 from addgp.kernels import SectionBasis
 from addgp.mcmc.warmup.scouting import pair_screen_width
 from addgp.posterior.fit import Fit
 
-LARGEST_R_HAT = 1.1
-
 
 class ConvergenceWarning(UserWarning):
-    """The chains disagree about σ or f."""
-
-
-def warn_of_disagreement(table: pd.DataFrame, draws: int, warmup: int) -> None:
-    r_hats = table["r_hat"].drop("K")
-    high = r_hats[r_hats > LARGEST_R_HAT]
-    if len(high):
-        warnings.warn(
-            f"The chains disagree on {' and '.join(f'{name} (R-hat {value:.2f})' for name, value in high.items())}. "
-            "Predictions average over them, but probabilities and intervals are rough. Run longer, for example with "
-            f"warmup={4 * max(warmup, 25)} and draws={4 * draws}.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+    """The chains disagree about σ, f, or a share or probability that the summary reports."""
 
 
 def notes(fit: Fit) -> list[str]:
-    """What a reader must know about how this posterior was computed."""
     problem, run, settings = fit.problem, fit.run, fit.settings
     found = []
     if not run.complete:
@@ -39,10 +20,20 @@ def notes(fit: Fit) -> list[str]:
         found.append(
             "y is skewed and its errors grow towards its long tail, so it was fitted on a shifted log scale with the "
             "same mean and sd. Effects, interactions and σ are on that scale; predictions and contrasts are in the "
-            "units of y. To fit y as it is, pass transform_y=False (--no-transform on the command line)."
+            "units of y. To fit y as it is, leave transform_y out."
+        )
+    if fit.prior.joint and settings.many_way == "auto":
+        found.append(
+            "Many predictors act together here, so many-way terms were fitted in place of sparse components. "
+            "For components, pass many_way=False (--components on the command line)."
+        )
+    if problem.source_rows is not None:
+        found.append(
+            f"{len(problem.source_rows) - problem.n:,} rows repeat another in every column and in y, and were counted "
+            "once. If they are separate measurements, pass merge_copies=False (--keep-copies on the command line)."
         )
     width = pair_screen_width(len(range(problem.n)[problem.screened_rows]), fit.domain.p)
-    if width < fit.domain.p and settings.D0 > 1 and settings.structure is None:
+    if width < fit.domain.p and settings.D0 > 1 and fit.prior.components.structure is None:
         found.append(
             f"Each search for pairs covered {width:,} of {fit.domain.p:,} predictors, so an interaction whose "
             "predictors have no main effect may have been missed."

@@ -37,19 +37,23 @@ class TableKernel(gpytorch.kernels.Kernel):
         self.domain, self.state, self.unit = domain, state, unit
         where = {label: i for i, label in enumerate(domain.encoder.columns)}
         self.sources = [where[label] for label in domain.encoder.predictors]
-        sets = [c.B for c in state.components] + [B for term in state.linear for B in term.kind.sets(domain)]
+        sets = [c.B for c in state.components + state.joint] + [
+            B for term in state.linear for B in term.kind.sets(domain)
+        ]
         self.used = sorted(set().union(*sets))
-        self.components = torch.nn.ModuleList(ComponentKernel(c, domain.axes(c.B)) for c in state.components)
+        self.components = torch.nn.ModuleList(
+            ComponentKernel(c, domain.axes(c.B)) for c in state.components + state.joint
+        )
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         left = self._rows(x1)
         sides = (left, x1.shape[:-1]), (left if x2 is x1 else self._rows(x2), x2.shape[:-1])
         total: Any = 0
-        for component, kernel in zip(self.state.components, self.components, strict=True):
+        for component, kernel in zip(self.state.components + self.state.joint, self.components, strict=True):
             total = total + kernel.forward(*(rows.take(component.B).unflatten(0, shape) for rows, shape in sides), diag)
         for term in self.state.linear:
-            u, v = (term.kind.on(rows).T.unflatten(0, shape) for rows, shape in sides)
-            total = total + term.L**2 * ((u * v).sum(-1) if diag else u @ v.mT)
+            u, v = (term.features(rows).T.unflatten(0, shape) for rows, shape in sides)
+            total = total + ((u * v).sum(-1) if diag else u @ v.mT)
             if term.kind.new_levels(left) is not None:
                 a, b = (term.kind.new_levels(rows).view(shape) for rows, shape in sides)  # type: ignore[union-attr]
                 a, b = (a, b) if diag else (a[..., None], b[..., None, :])

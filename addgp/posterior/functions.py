@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from addgp.engines import Function, Part
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.posterior.interpolation import Interpolant, node_count
 from addgp.terms import LinearTerm
+from addgp.terms.many_way import Joint
 
 CHUNK_CELLS = 4_000_000
 IMPUTATIONS = 32
@@ -73,6 +75,36 @@ class Shared:
         return torch.stack([self.basis.project(draw) for draw in self._fourier_draws])
 
 
+@dataclass(frozen=True)
+class JointParts:
+    """One many-way term in all draws. They share the distances between rows, which are most of the cost."""
+
+    parts: list[Part]
+    training: Rows
+
+    def values(self, rows: Rows, drawn: bool) -> Tensor:
+        """The conditional means, and if asked for the drawn functions too: 1 or 2 × draws × rows."""
+        terms: list[Any] = [part.basis.component for part in self.parts]
+        kind, n = terms[0].kind, self.training.n
+        weights = torch.from_numpy(np.array([[part.mean, part.weights][: 1 + drawn] for part in self.parts]))
+        weights *= weights.new_tensor([term.L**2 for term in terms])[:, None, None]
+        rates, result = np.array([-term.rates for term in terms]), weights.new_empty(len(terms), 1 + drawn, rows.n)
+        for span in _slices(rows.n, max(8, CHUNK_CELLS // 4 // n // rates.shape[1])):
+            some_rows = replace(rows, columns=rows.columns[:, span], _cache={})
+            distances = kind.distances(self.training, some_rows).flatten(1).clamp_(max=1e30).nan_to_num_()
+            for draws in _slices(len(terms), max(1, CHUNK_CELLS // 16 // distances.shape[1])):
+                sections = (distances.new_tensor(rates[draws]) @ distances).clamp_(min=-60).exp_()
+                result[draws, :, span] = weights[draws] @ sections.double().unflatten(1, (n, -1))
+        if drawn:
+            x = rows.take(kind.B)
+            result[:, 1] += torch.stack([part.prior_draw()(x) for part in self.parts])
+        return result.transpose(0, 1)
+
+
+def _slices(count: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor]:
     """The sum of the conditional means of all parts on one B, tabulated if that is cheaper for so many rows."""
 
@@ -101,15 +133,19 @@ class Functions:
     ) -> None:
         self.functions, self.amplitudes, self.training, self.seed = functions, amplitudes, training, seed
         members: dict[Hashable, list[tuple[int, Part]]] = defaultdict(list)
+        joint: dict[str, list[Part]] = defaultdict(list)
         for s, function in enumerate(functions):
             for part in function.parts:
-                c = part.basis.component
+                if isinstance(c := part.basis.component, Joint):
+                    joint[c.kind.name].append(part)
+                    continue
                 key = (
                     id(part.basis)
                     if isinstance(part.basis, TensorBasis)
                     else (c.B, c.A, c.L, c.kernel.name, len(part.mean))
                 )
                 members[key].append((s, part))
+        self.joint = [JointParts(parts, training) for parts in joint.values()]
         self.shared = [
             Shared([part for _, part in pairs], torch.tensor([s for s, _ in pairs]), training)
             for pairs in members.values()
@@ -149,6 +185,8 @@ class Functions:
             total = torch.zeros(rows.n, dtype=torch.float64)
             for kind, (means, _) in self.linear.items():
                 total += means.sum(0) @ kind.on(rows)
+            for parts in self.joint:
+                total += parts.values(rows, drawn=False)[0].sum(0)
             for B, summed in sums.items():
                 total += summed(rows.take(B))
             mean[span] = total.numpy() / len(self)
@@ -168,6 +206,9 @@ class Functions:
             part_means, part_draws = shared.means_and_draws(rows.take(shared.basis.component.B))
             means.index_add_(0, shared.draws, part_means)
             draws.index_add_(0, shared.draws, part_draws)
+        for parts in self.joint:
+            part_means, part_draws = parts.values(rows, drawn=True)
+            means, draws = means + part_means, draws + part_draws
         result = means.numpy(), draws.numpy()
         self._add_new_levels(rows, result[1])
         if len(incomplete := self._incomplete_rows(design)):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from addgp.mcmc.convergence import convergence
 from addgp.posterior.fit import Fit
 from addgp.terms.confounders import Confounders
 
@@ -28,6 +27,9 @@ class Tables:
         columns |= dict(zip(fit.likelihood.parameters, fit.parameters, strict=True))
         for kind in (kind for kind in fit.prior.linear if kind.is_scaled or kind.optional):
             columns[kind.heading or kind.name] = fit.amplitudes(kind) * (fit.unit if kind.in_units_of_y else 1.0)
+        for joint in fit.prior.joint:
+            found = [term.point[-1] for state in fit.states for term in state.joint if term.kind.name == joint.name]
+            columns[joint.name] = np.exp(found)
         return pd.DataFrame(columns)
 
     def components(self) -> pd.DataFrame:
@@ -39,6 +41,8 @@ class Tables:
             for c in state.components
         ]
         frame = pd.DataFrame(rows, columns=["chain", "draw", "B", "A", "L"])
+        if len(fit.prior.components.kernels) > 1:
+            frame["kernel"] = [c.kernel.name for state in fit.states for c in state.components]
         return frame.astype({"chain": int, "draw": int, "L": float})
 
     def coefficient_draws(self) -> pd.DataFrame:
@@ -48,11 +52,6 @@ class Tables:
             return pd.DataFrame(index=range(len(fit.draws)))
         drawn = np.array([function.linear[Confounders.name].weights for function in fit.drawn])
         return pd.DataFrame(drawn * fit.unit / fit.encoder.always_scales, columns=names)
-
-    def diagnostics(self) -> pd.DataFrame:
-        """Rank-normalised R-hat (`r_hat`) and bulk effective sample size (`ess`) of `sigma`, `K` and drawn `f`."""
-        table = pd.DataFrame.from_dict(convergence(self.fit.run.draws), orient="index", columns=["r_hat", "ess"])
-        return table if self.fit.likelihood.has_sigma else table.drop("sigma")
 
     def moves(self) -> pd.DataFrame:
         """A row per move after warm-up: how often it was `proposed`, its `acceptance` rate and share of `work`."""

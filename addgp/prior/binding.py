@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from addgp.data import Design, Encoder
-from addgp.data.rows import ColumnSet, Domain
-from addgp.kernels import product_kernel
+from addgp.data.rows import ColumnSet, Domain, Rows
+from addgp.kernels import KERNELS, product_kernels
 from addgp.likelihoods import Observations, likelihood_of
 from addgp.prior.prior import Prior
 from addgp.prior.settings import Settings
-from addgp.terms import Fixed, HalfNormal, LinearTerm
+from addgp.terms import BetaPrime, Fixed, HalfNormal, LinearTerm
 from addgp.terms.components import ComponentPrior
 from addgp.terms.confounders import Confounders
 from addgp.terms.curves import Curves
 from addgp.terms.groups import RandomIntercepts
 from addgp.terms.intercept import Intercept
+from addgp.terms.many_way import ManyWay, typical_distance
 from addgp.terms.slopes import Slopes
 
 CONFOUNDER_SCALE = 25.0
@@ -27,12 +28,17 @@ MOST_SLOPE_FEATURES = 1000  # where there are too many rows for dense terms
 FEWEST_CURVES, MOST_CURVES, MOST_CURVE_ROWS = 10, 2000, 800
 SIGMA_RANGE = (1e-4, 1e9)
 SLOPES_LEFT_OUT = "The linear term was left out, because the table has both too many rows and too many columns."
+MANY_WAY_LEFT_OUT = "The many-way terms were left out, because the table has too many rows for them."
+# With more columns the data say little about each one's relevance, and the stored distances take too much memory.
+MOST_RELEVANCES, MOST_DISTANCES = 50, 2e8
+RELEVANCE_SD = 1.4  # a smaller one lends more to idle predictors, and a larger one mixes more slowly
+MOST_JOINT_COLUMNS = 2000  # with more, all rows are equally far apart, and the term is noise
 
 
 def encode(settings: Settings, X: Any) -> tuple[Domain, Design]:
     roles = {name: getattr(settings, name) for name in ("bounds", "warp", "always", "groups", "main_only")}
     encoder, design = Encoder.fit(X, **roles)
-    if settings.warp and _mostly_near_copies(design.unit):
+    if settings.warp and settings.many_way is not True and _mostly_near_copies(design.unit):
         encoder, design = replace(encoder, warp=None), replace(design, unit=encoder.unwarped(design.unit))
     return Domain.fit(encoder, design), design
 
@@ -42,16 +48,23 @@ def priors_for(
 ) -> tuple[Prior, ...]:
     """A prior for each of the likelihood's functions. `dense` says whether terms may be n × n matrices."""
     encoder, n = domain.encoder, len(design.unit)
-    slopes = Slopes.fit(domain, design) if settings.linear else None
+    slopes = (
+        Slopes.fit(domain, design, settings.slope_df, optional=settings.many_way is not True)
+        if settings.linear
+        else None
+    )
     affordable = slopes is None or dense or slopes.size(domain) <= MOST_SLOPE_FEATURES
     first = Prior(
-        ComponentPrior(settings, product_kernel(settings.kernel), encoder.main_only, _fixed_sets(settings, encoder)),
+        ComponentPrior(settings, product_kernels(settings.kernel), encoder.main_only, _fixed_sets(settings, encoder)),
         _linear_terms(settings, domain, n, slopes if affordable else None),
         _sigma_range(settings, data),
         min(settings.sigma_power, max(n - 10, 0) / 10),  # at full strength it would outweigh a dozen exact rows
-        () if affordable else (SLOPES_LEFT_OUT,),
+        (SLOPES_LEFT_OUT,) * (not affordable) + (MANY_WAY_LEFT_OUT,) * bool(settings.many_way and not dense),
+        _many_way_terms(domain, design) if settings.many_way is True and dense else (),
     )
-    return first, *[replace(first, sigma_range=(1.0, 1.0))] * (len(likelihood_of(settings.likelihood).functions) - 1)
+    return first, *[replace(first, sigma_range=(1.0, 1.0), joint=())] * (
+        len(likelihood_of(settings.likelihood).functions) - 1
+    )
 
 
 def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | None) -> tuple[LinearTerm, ...]:
@@ -66,12 +79,24 @@ def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | N
     for index, label in enumerate(encoder.group_labels):
         terms.append(RandomIntercepts(HalfNormal(settings.l_scale), index, f"sd[{label}]"))
     terms += settings.terms or []
-    taken = Counter(["chain", "draw", "K", "sigma", *likelihood_of(settings.likelihood).parameters])
+    taken = Counter(["chain", "draw", "K", "sigma", "smooth", "rough", *likelihood_of(settings.likelihood).parameters])
     if repeated := [
         name for name, count in (taken + Counter(term.heading or term.name for term in terms)).items() if count > 1
     ]:
         raise ValueError(f"The model would have two terms or parameters named {repeated[0]!r}. Rename one.")
     return tuple(terms)
+
+
+def _many_way_terms(domain: Domain, design: Design) -> tuple[ManyWay, ...]:
+    """A rough term, and where each column can have its own relevance, a smooth one. Without that, it is the slopes."""
+    B, rows = tuple(np.flatnonzero(~domain.encoder.main_only).tolist()), Rows.of(domain, design)
+    separate = len(B) <= min(MOST_RELEVANCES, MOST_DISTANCES / rows.n**2)
+    shapes: list[Any] = [("smooth", KERNELS["se"])] * separate + [("rough", KERNELS["matern12"])]
+    return tuple(
+        ManyWay(name, kernel, B, separate, BetaPrime(0.5, 8.0, 2.0), RELEVANCE_SD, typical_distance(rows, B, kernel))
+        for name, kernel in shapes
+        if 0 < len(B) <= MOST_JOINT_COLUMNS
+    )
 
 
 def _sigma_range(settings: Settings, data: Observations | None) -> tuple[float, float]:

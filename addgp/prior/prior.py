@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from addgp.data.rows import Domain
 from addgp.kernels import Component
 from addgp.prior.state import State, Term
-from addgp.terms import Linear, LinearTerm
+from addgp.terms import LinearTerm
 from addgp.terms.components import ComponentPrior
+from addgp.terms.many_way import ManyWay
 
 
 @dataclass(frozen=True)
@@ -18,15 +21,19 @@ class Prior:
     sigma_range: tuple[float, float]
     sigma_power: float = 0.0
     notes: tuple[str, ...] = ()  # on what the table made it leave out
+    joint: tuple[ManyWay, ...] = ()
 
     @property
     def optional(self) -> list[LinearTerm]:
         return [kind for kind in self.linear if kind.optional]
 
+    def law(self, term: Term) -> Any:
+        """What knows a term's prior. Each has `log_density`, and for gradient moves `coordinates`, `moved`,
+        `log_gradient`, `precisions` and `jacobian`."""
+        return self.components if type(term) is Component else term.kind  # type: ignore[union-attr]
+
     def log_term(self, term: Term) -> float:
-        if isinstance(term, Component):
-            return self.components.log_density(term)
-        return term.kind.amplitude.log_density(term.L)  # an optional term is as likely present as absent
+        return self.law(term).log_density(term)
 
     def log_sigma(self, sigma: float) -> float:
         """The density of log σ within its range, up to a constant."""
@@ -42,9 +49,8 @@ class Prior:
             return math.exp(rng.uniform(math.log(low), math.log(high)))
         return high * rng.uniform((low / high) ** power, 1) ** (1 / power)
 
-    def draw(self, rng: np.random.Generator) -> State:
-        sets, prior = self.components.draw_sets(rng), self.components
-        linear = tuple(Linear(k, k.amplitude.draw(rng)) for k in self.linear if not k.optional or rng.random() < 0.5)
-        return State(
-            tuple(prior.component(B, prior.draw_scales(len(B), rng)) for B in sets), linear, self.draw_sigma(rng)
-        )
+    def draw(self, domain: Domain, rng: np.random.Generator) -> State:
+        sets = self.components.draw_sets(rng)
+        linear = tuple(kind.draw(domain, rng) for kind in self.linear if not kind.optional or rng.random() < 0.5)
+        components = tuple(self.components.draw(B, rng) for B in sets)
+        return State(components, linear, self.draw_sigma(rng), tuple(kind.draw(rng) for kind in self.joint))

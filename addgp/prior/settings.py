@@ -12,7 +12,7 @@ import numpy as np
 
 from addgp._util.arguments import check_count
 from addgp.data.tables import plain
-from addgp.kernels import product_kernel
+from addgp.kernels import product_kernels
 from addgp.likelihoods import Likelihood, likelihood_of
 from addgp.terms import LinearTerm
 from addgp.terms.components import ComponentSettings
@@ -25,12 +25,20 @@ ADAPTIVE: dict[str, Any] = {
     "log_l": (-0.7, 1.2),
     "sigma_power": 3.0,
     "warp": True,
-    "transform_y": True,
     "linear": True,
-    "curves": True,
+    "slope_df": 3.0,
+    "many_way": "auto",
+    "kernel": ("se", "matern32", "matern12", "step"),
 }
 # Giving one of these keywords turns off the parts of the preset that would override or reinterpret it.
-REPLACED = {"a1": ["log_a"], "a2": ["log_a"], "l_scale": ["log_l"], "sigma_range": ["sigma_power", "transform_y"]}
+REPLACED = {
+    "a1": ["log_a"],
+    "a2": ["log_a"],
+    "l_scale": ["log_l"],
+    "sigma_range": ["sigma_power"],
+    "D0": ["many_way"],
+    "structure": ["many_way"],
+}
 CODE = (gpytorch.kernels.Kernel, Likelihood, LinearTerm)  # what a setting may hold besides plain values
 
 
@@ -43,7 +51,9 @@ class Settings(ComponentSettings):
     sigma_range: tuple[float, float] | None = None
     sigma_power: float = 0.0
     linear: bool = False
+    slope_df: float | None = None
     curves: bool = False
+    many_way: bool | str = False
     terms: Any = None
     bounds: Any = None
     standardize: bool = True
@@ -52,15 +62,16 @@ class Settings(ComponentSettings):
     groups: Any = None
     main_only: Any = None
     warp: bool = False
+    merge_copies: bool = True
     transform_y: bool = False
     structure: Any = None
 
     def __post_init__(self) -> None:
         for name in ("D0", "K0"):
             check_count(name, getattr(self, name), 1)
-        for name in ("k_ratio", "a1", "a2", "l_scale", "mu_scale", "size_ratio"):
+        for name in ("k_ratio", "a1", "a2", "l_scale", "mu_scale", "size_ratio", "slope_df"):
             value = getattr(self, name)
-            if not (_is_finite(value) and value > 0) and (name, value) != ("size_ratio", None):
+            if not (_is_finite(value) and value > 0) and not (value is None and name in ("size_ratio", "slope_df")):
                 raise ValueError(f"{name} must be a positive, finite number; got {value!r}.")
         limits = self.sigma_range
         if limits is not None and not (_is_pair(limits) and 0 < limits[0] <= limits[1]):
@@ -74,11 +85,13 @@ class Settings(ComponentSettings):
         for name in (field.name for field in fields(self) if field.type is bool):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
+        if not isinstance(self.many_way, bool | np.bool_) and self.many_way != "auto":
+            raise ValueError(f'many_way must be True, False or "auto"; got {self.many_way!r}.')
         terms = self.terms or ()
         if not isinstance(terms, list | tuple) or not all(isinstance(term, LinearTerm) for term in terms):
             raise ValueError(f"terms must be a list of addgp.terms.LinearTerm objects; got {self.terms!r}.")
         likelihood_of(self.likelihood)
-        product_kernel(self.kernel)
+        product_kernels(self.kernel)
 
     def values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(Settings)}

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from addgp.kernels import Component
 from addgp.terms import Linear
+from addgp.terms.many_way import Joint
 
 Term: TypeAlias = Component | Linear
 
@@ -16,15 +17,17 @@ class State:
     components: tuple[Component, ...]
     linear: tuple[Linear, ...]
     sigma: float
+    joint: tuple[Joint, ...] = ()
 
     @property
     def terms(self) -> tuple[Term, ...]:
-        return self.linear + self.components
+        return self.linear + self.joint + self.components
 
     def changed(self, leaving: tuple[Term, ...], entering: tuple[Term, ...], sigma: float | None = None) -> "State":
         terms = [term for term in self.terms if term not in leaving] + list(entering)
         return State(
-            tuple([term for term in terms if isinstance(term, Component)]),
+            tuple([term for term in terms if type(term) is Component]),
             tuple([term for term in terms if isinstance(term, Linear)]),
             self.sigma if sigma is None else sigma,
+            tuple([term for term in terms if isinstance(term, Joint)]),
         )

@@ -9,18 +9,17 @@ import pandas as pd
 from addgp.data.rows import Rows, evenly_spaced, subset
 from addgp.interpret.estimates import estimate
 from addgp.interpret.findings import Findings
-from addgp.interpret.structure import MIN_SHARE, VARIANCE_ROWS
-from addgp.posterior.diagnostics import LARGEST_R_HAT, notes
+from addgp.interpret.structure import LISTED_PROBABILITY, VARIANCE_ROWS
+from addgp.posterior.diagnostics import notes
 from addgp.terms import LinearTerm
 
 LEVEL, FDR = 0.95, 0.1
-LISTED_PROBABILITY = 0.1
 # The least part of a main effect's variance that a straight line must explain.
 STRAIGHT_SHAPES = {"linear": 0.98, "nearly linear": 0.9}
 
 
 def gather(findings: Findings) -> dict[str, Any]:
-    fit, diagnostics = findings.fit, findings.tables.diagnostics()
+    fit, diagnostics = findings.fit, findings.convergence.diagnostics()
     r_hats = diagnostics["r_hat"].drop("K").dropna()
     optional = findings.structure.fit.prior.optional
     parameters = findings.tables.draws().drop(columns=["chain", "draw", *(k.heading or k.name for k in optional)])
@@ -36,7 +35,7 @@ def gather(findings: Findings) -> dict[str, Any]:
         "draws_per_chain": fit.run.kept,
         "complete": fit.run.complete,
         "level": LEVEL,
-        "min_share": MIN_SHARE,
+        "min_share": findings.structure.min_share,
         "effect_draws": len(findings.structure.anova.draws),
         "effects": _effects(findings),
         "total_share": findings.structure.mean_shares.sum(),
@@ -46,7 +45,7 @@ def gather(findings: Findings) -> dict[str, Any]:
         "coefficients": _records(findings.contrasts.coefficients(level=LEVEL)),
         "parameters": _records(pd.DataFrame(estimate(parameters.to_numpy(float), LEVEL), parameters.columns)),
         "diagnostics": _records(diagnostics),
-        "converged": bool((r_hats <= LARGEST_R_HAT).all()) if len(r_hats) else None,
+        "converged": not findings.convergence.disagreements if len(r_hats) else None,
         "left_out": [
             {"column": label, "name": findings.name_of(label), "reason": left_out[label]} for label in left_out
         ],

@@ -14,7 +14,14 @@ MOST_ROWS, MOST_NAMES = 20, 12
 WIDTH = 80
 CANCELLING_SHARE = 2.0
 FEWEST_EFFECTIVE_DRAWS = 100
-PARAMETER_NAMES = {"K": "components (K)", "sigma": "noise (sigma)", "df": "degrees of freedom", "size": "size"}
+PARAMETER_NAMES = {
+    "K": "components (K)",
+    "sigma": "noise (sigma)",
+    "df": "degrees of freedom",
+    "smooth": "smooth many-way term",
+    "rough": "rough many-way term",
+    "linear": "slopes",
+}
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,7 @@ class Summary:
             for e in f["effects"][:MOST_ROWS]
         ]
         whole = "y" if f["effects_on"] == printable(f["response"]) else "the response on the link scale"
-        footnote = f"Share of the variance of {whole}, and the probability that it exceeds {f['min_share']:.0%}."
+        footnote = f"Share of the variance of {whole}, and the probability that it exceeds {100 * f['min_share']:.2g}%."
         footnote += _more(f["effects"], "effects()")
         header = ["term", "probability", "share", self._interval, "shape"]
         return Table(f"Effects on {f['effects_on']}", header, "<>>><", rows, footnote)
@@ -149,6 +156,8 @@ class Summary:
         if self.facts["converged"] is None:
             return "Convergence: there are too few draws for R-hat and ESS. Sample more draws."
         figures = "; ".join(f"{d['name']}: R-hat {d['r_hat']:.2f}, ESS {d['ess']:,.0f}" for d in known)
+        error = max(d["probability_error"] or 0.0 for d in self.facts["diagnostics"])
+        figures += f"; probabilities: Monte Carlo error at most {error:.2f}"
         subject = "the chains" if self.facts["chains"] > 1 else "the halves of the chain"
         if not self.facts["converged"]:
             return (

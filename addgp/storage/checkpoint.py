@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from addgp.mcmc.problem import Problem
+from addgp.mcmc.regime import dense_variant
 from addgp.prior import Settings
 from addgp.prior.settings import defaults
 from addgp.storage import archive, format2
@@ -56,7 +57,11 @@ class Checkpoint:
         start, problem = time.monotonic(), record.problem
         if start >= self._due or record.run.complete:
             call = {"settings": described(problem.settings), "defaults": self._defaults, "options": self.options}
-            table = {"digest": _digest(problem), "transform": TRANSFORM.dump(problem.response.transform, Context())}
+            table: dict[str, Any] = {
+                "digest": _digest(problem),
+                "transform": TRANSFORM.dump(problem.response.transform, Context()),
+            }
+            table["dense"] = problem.settings.many_way == "auto" and bool(problem.priors[0].joint)
             archive.write(self.path, "checkpoint", call | table | dump_run(record.run))
             self._due = start + (time.monotonic() - start) / WRITING_SHARE
 
@@ -75,7 +80,8 @@ class Checkpoint:
             return format2.recognised(tree["format 2 hash"], settings, self.options, self._stated)
         if (settings, self.options) != (tree["settings"], tree["options"]):
             return None
-        problem = self._stated(settings).transformed(TRANSFORM.load(tree["transform"], Context()))
+        problem = dense_variant(self._stated(settings), self.build) if tree["dense"] else self._stated(settings)
+        problem = problem.transformed(TRANSFORM.load(tree["transform"], Context()))
         return problem if _digest(problem) == tree["digest"] else None
 
     def _stated(self, settings: dict[str, Any]) -> Problem:

@@ -32,8 +32,15 @@ class Struct(Codec):
     """An object as a dict. `plain` lists keys that hold plain values, and `attributes` those that the code spells
     otherwise."""
 
-    def __init__(self, build: type, plain: str, attributes: dict[str, str] | None = None, **coded: Codec) -> None:
-        self.build, codecs = build, dict.fromkeys(plain.split(), PLAIN) | coded
+    def __init__(
+        self,
+        kind: type,
+        plain: str,
+        attributes: dict[str, str] | None = None,
+        build: Callable[..., Any] | None = None,
+        **coded: Codec,
+    ) -> None:
+        self.kind, self.build, codecs = kind, build or kind, dict.fromkeys(plain.split(), PLAIN) | coded
         self.fields = [(key, (attributes or {}).get(key, key), codec) for key, codec in codecs.items()]
 
     def dump(self, value: Any, context: Context) -> Any:
@@ -92,7 +99,7 @@ class OneOf(Codec):
 
     def dump(self, value: Any, context: Context) -> Any:
         for tag, struct in self.choices.items():
-            if type(value) is struct.build:
+            if type(value) is struct.kind:
                 return {"type": tag, **struct.dump(value, context)}
         return self.otherwise.dump(value, context)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from addgp.kernels import KERNELS, product_kernel
+from addgp.kernels import KERNELS, product_kernels
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run
 from addgp.prior import Settings
@@ -56,10 +56,10 @@ def dump_run(run: Run) -> dict[str, Any]:
 
 def load_run(tree: dict[str, Any], problem: Problem) -> Run:
     named = _user_code(problem.settings)
-    named["terms"] = {kind.name: kind for prior in problem.priors for kind in prior.linear}
+    named["terms"] = {kind.name: kind for prior in problem.priors for kind in (*prior.linear, *prior.joint)}
     return RUN.load(tree["run"], Context(named, tree["tables"]))
 
 
 def _user_code(settings: Settings) -> dict[str, dict[str, Any]]:
-    kernel = product_kernel(settings.kernel)
-    return {"kernels": KERNELS | {kernel.name: kernel}, "terms": {term.name: term for term in settings.terms or ()}}
+    kernels = {kernel.name: kernel for kernel in product_kernels(settings.kernel)}
+    return {"kernels": KERNELS | kernels, "terms": {term.name: term for term in settings.terms or ()}}

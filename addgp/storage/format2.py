@@ -1,6 +1,7 @@
 """Files of format 2, which held the objects of addgp 0.1 by the names of their classes and fields."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import make_dataclass
 from typing import Any
@@ -8,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from addgp.data.transform import Transform
-from addgp.mcmc.pilot import may_transform
 from addgp.mcmc.problem import Problem
+from addgp.mcmc.transform_pilot import may_transform
 from addgp.prior.binding import SLOPES_LEFT_OUT
 
 # fmt: off
@@ -25,7 +26,7 @@ PRESET = PAPER | {
 }
 # fmt: on
 # The values of later settings that state the prior of format 2.
-LATER_SETTINGS = {"kernel": "se", "terms": None}
+LATER_SETTINGS = {"kernel": "se", "terms": None, "slope_df": None, "many_way": False, "merge_copies": False}
 TERM_NAMES = {-1: "curves", 0: "intercept", 1: "confounders", 2: "linear"}  # and groups from 3
 
 
@@ -70,6 +71,7 @@ def migrate(old: Any) -> dict[str, Any]:
         "response": old["response"],
         "baseline": old["baseline"],
         "engine": problem["engine"],
+        "source_rows": None,
         "domain": {"encoder": encoder | {"predictors": encoder["labels"]}, "missing_at": problem["space"]["gaps"]},
         "design": {"predictors": design["unit"], "confounders": design["always"], "groups": design["groups"]},
         "data": data | {"row_weights": data["weights"]},
@@ -124,7 +126,18 @@ def _prior(old: dict[str, Any], space: dict[str, Any]) -> dict[str, Any]:
         terms.append(_term("confounders", "fixed", {"value": 25 * max(1.0, settings["mu_scale"], settings["l_scale"])}))
     if old["has_slopes"]:
         centres, spread = space["slope_centres"], float(space["slope_scales"][0])
-        terms.append(_term("slopes", "log uniform", {"low": 0.01, "high": 300.0}, centres=centres, spread=spread))
+        terms.append(
+            _term(
+                "slopes",
+                "log uniform",
+                {"low": 0.01, "high": 300.0},
+                centres=centres,
+                spread=spread,
+                reach=math.inf,
+                optional=True,
+                df=None,
+            )
+        )
     if old["has_curves"]:
         width = min(max(3000 // len(encoder["labels"]), 2), 12)
         terms.append(_term("curves", "log uniform", {"low": 0.1, "high": 3.0}, width=width))
@@ -132,7 +145,7 @@ def _prior(old: dict[str, Any], space: dict[str, Any]) -> dict[str, Any]:
         scale = {"scale": settings["l_scale"]}
         terms.append(_term("random intercepts", "half normal", scale, index=index, heading=f"sd[{label}]"))
     notes = (SLOPES_LEFT_OUT,) if settings["linear"] and not old["has_slopes"] else ()
-    return old | {"components": old | {"kernel": "se"}, "linear": terms, "notes": notes}
+    return old | {"components": old | {"kernels": ["se"]}, "linear": terms, "joint": [], "notes": notes}
 
 
 def _term(kind: str, law: str, amplitude: dict[str, float], **fields: Any) -> dict[str, Any]:
@@ -140,7 +153,7 @@ def _term(kind: str, law: str, amplitude: dict[str, float], **fields: Any) -> di
 
 
 def _run(old: dict[str, Any]) -> dict[str, Any]:
-    tables: dict[str, list[Any]] = {"components": [], "bases": []}
+    tables: dict[str, list[Any]] = {"components": [], "bases": [], "axes": []}
     rows: dict[int, int] = {}
 
     def row(table: str, node: dict[str, Any], convert: Callable[[dict[str, Any]], dict[str, Any]]) -> int:
@@ -150,27 +163,37 @@ def _run(old: dict[str, Any]) -> dict[str, Any]:
         return rows[id(node)]
 
     def component(node: dict[str, Any]) -> int:
-        return row("components", node, lambda _: {"kernel": "se"})
+        return row("components", node, lambda _: {"type": "sparse", "kernel": "se"})
 
     def basis(node: dict[str, Any]) -> dict[str, Any]:
         kind = (
             {"type": "eigenfunctions"} if "factors" in node else {"type": "sections", "inducing_rows": node["centres"]}
         )
-        axes = [{"levels": axis["levels"], "missing_at": axis["gap"]} for axis in node["axes"]]
-        return kind | {"component": component(node["component"]), "axes": axes}
+        tables["axes"].append([{"levels": axis["levels"], "missing_at": axis["gap"]} for axis in node["axes"]])
+        return kind | {"component": component(node["component"]), "axes": len(tables["axes"]) - 1}
 
     def name(kind: int) -> str:
         return TERM_NAMES.get(kind, f"groups[{kind - 3}]")
 
     def state(node: dict[str, Any]) -> dict[str, Any]:
-        linear = [{"term": name(term["kind"]), "L": term["L"]} for term in node["linear"]]
-        return {"sigma": node["sigma"], "components": list(map(component, node["components"])), "linear": linear}
+        linear = [{"term": name(term["kind"]), "L": term["L"], "local": None} for term in node["linear"]]
+        return {
+            "sigma": node["sigma"],
+            "components": list(map(component, node["components"])),
+            "linear": linear,
+            "joint": [],
+        }
 
     def parameters(node: dict[str, Any]) -> list[float]:
         return [] if node["shape"] == 1.0 else [node["shape"]]  # it was exactly 1 where the likelihood had none
 
     def chain(node: dict[str, Any]) -> dict[str, Any]:
-        position = node | {"state": state(node["state"]), "recent": list(map(state, node["recent"]))}
+        position = node | {
+            "state": state(node["state"]),
+            "recent": list(map(state, node["recent"])),
+            "metric": None,
+            "momentum": None,
+        }
         return node | {
             "positions": [position],
             "parameters": parameters(node),

@@ -14,18 +14,20 @@ from addgp.kernels import Component, SectionBasis, TensorBasis
 from addgp.kernels.bases import Factor
 from addgp.likelihoods import Observations, PseudoData
 from addgp.mcmc.chain import Chain, Draw, Position
+from addgp.mcmc.hamiltonian import Metric, Momentum
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.warmup.rounds import Round
 from addgp.prior import Prior, State
 from addgp.storage.codecs import PLAIN, Keyed, Many, Named, OneOf, Shared, Struct
-from addgp.terms import Fixed, HalfNormal, Linear, LogUniform
+from addgp.terms import BetaPrime, Fixed, HalfNormal, Linear, LogUniform
 from addgp.terms.components import ComponentPrior, ComponentSettings
 from addgp.terms.confounders import Confounders
 from addgp.terms.curves import Curves
 from addgp.terms.groups import RandomIntercepts
 from addgp.terms.intercept import Intercept
+from addgp.terms.many_way import Joint, ManyWay
 from addgp.terms.slopes import Slopes
 
 VALUES = Many(PLAIN)
@@ -46,6 +48,7 @@ AMPLITUDE = OneOf(
         "fixed": Struct(Fixed, "value"),
         "half normal": Struct(HalfNormal, "scale"),
         "log uniform": Struct(LogUniform, "low high"),
+        "beta prime": Struct(BetaPrime, "a b scale"),
     }
 )
 TERM = OneOf(
@@ -53,7 +56,7 @@ TERM = OneOf(
         "intercept": Struct(Intercept, "", amplitude=AMPLITUDE),
         "confounders": Struct(Confounders, "", amplitude=AMPLITUDE),
         "random intercepts": Struct(RandomIntercepts, "index heading", amplitude=AMPLITUDE),
-        "slopes": Struct(Slopes, "centres spread", amplitude=AMPLITUDE),
+        "slopes": Struct(Slopes, "centres spread reach optional df", amplitude=AMPLITUDE),
         "curves": Struct(Curves, "width", amplitude=AMPLITUDE),
     },
     otherwise=Named("terms"),
@@ -65,13 +68,22 @@ PRIOR = Struct(
         ComponentPrior,
         "main_only structure",
         settings=Struct(ComponentSettings, "D0 K0 k_ratio a1 a2 l_scale scale_per_predictor size_ratio log_a log_l"),
-        kernel=Named("kernels"),
+        kernels=Many(Named("kernels")),
     ),
     linear=Many(TERM),
+    joint=Many(
+        Struct(
+            ManyWay,
+            "name separate relevance_sd typical",
+            B=VALUES,
+            kernel=Named("kernels"),
+            amplitude=AMPLITUDE,
+        )
+    ),
 )
 PROBLEM = Struct(
     Problem,
-    "settings baseline engine",
+    "settings baseline engine source_rows",
     response=Struct(Response, "name centre scale classes", transform=TRANSFORM),
     domain=Struct(Domain, "missing_at", encoder=ENCODER),
     design=Struct(Design, "predictors confounders groups", {"predictors": "unit", "confounders": "always"}),
@@ -79,14 +91,25 @@ PROBLEM = Struct(
     priors=Many(PRIOR),
 )
 
-COMPONENT = Shared("components", Struct(Component, "L", B=VALUES, A=VALUES, kernel=Named("kernels")))
+COMPONENT = Shared(
+    "components",
+    OneOf(
+        {
+            "sparse": Struct(Component, "L", B=VALUES, A=VALUES, kernel=Named("kernels")),
+            "many-way": Struct(
+                Joint, "point", {"term": "kind"}, lambda kind, point: kind.at(point), term=Named("terms")
+            ),
+        }
+    ),
+)
 STATE = Struct(
     State,
     "sigma",
     components=Many(COMPONENT),
-    linear=Many(Struct(Linear, "L", {"term": "kind"}, term=Named("terms"))),
+    joint=Many(COMPONENT),
+    linear=Many(Struct(Linear, "L local", {"term": "kind"}, term=Named("terms"))),
 )
-AXES = Many(Struct(Axis, "levels missing_at"))
+AXES = Shared("axes", Many(Struct(Axis, "levels missing_at")))
 BASIS = OneOf(
     {
         "eigenfunctions": Struct(
@@ -108,7 +131,16 @@ FUNCTION = Struct(
 CHAIN = Struct(
     Chain,
     "generator score failures moves",
-    positions=Many(Struct(Position, "fitted noise_floor proposals", state=STATE, recent=Many(STATE))),
+    positions=Many(
+        Struct(
+            Position,
+            "fitted noise_floor proposals",
+            state=STATE,
+            recent=Many(STATE),
+            metric=Struct(Metric, "knees root component_roots step"),
+            momentum=Struct(Momentum, "normals uniform"),
+        )
+    ),
     parameters=VALUES,
     surrogate=Struct(PseudoData, "target precision"),
 )

@@ -18,6 +18,12 @@ class Amplitude(Protocol):
     def draw(self, rng: np.random.Generator) -> float: ...
 
 
+def log_slope(law: Amplitude, L: float) -> float:
+    """The derivative of the log density in log L."""
+    slope = (law.log_density(L * 1.0001) - law.log_density(L / 1.0001)) / (2 * math.log(1.0001))
+    return slope if math.isfinite(slope) else 0.0
+
+
 @dataclass(frozen=True)
 class Fixed:
     value: float
@@ -62,3 +68,22 @@ class LogUniform:
 
     def draw(self, rng: np.random.Generator) -> float:
         return math.exp(rng.uniform(math.log(self.low), math.log(self.high)))
+
+
+@dataclass(frozen=True)
+class BetaPrime:
+    """(L / scale)² has the beta prime law: the density of L goes as L^(2a − 1) near zero, and its tail as L^(−2b − 1)."""
+
+    a: float
+    b: float
+    scale: float
+
+    def log_density(self, L: float) -> float:
+        ratio, constant = (
+            (L / self.scale) ** 2,
+            math.lgamma(self.a + self.b) - math.lgamma(self.a) - math.lgamma(self.b),
+        )
+        return constant + math.log(2) + 2 * self.a * math.log(L / self.scale) - (self.a + self.b) * math.log1p(ratio)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return self.scale * math.sqrt(rng.gamma(self.a) / rng.gamma(self.b))

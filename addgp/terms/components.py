@@ -1,17 +1,20 @@
 """The prior on the components (K, B, A, L): its settings, densities and draws. Scales are handled as logarithms."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from addgp.data.rows import ColumnSet
 from addgp.kernels import Component, ProductKernel
 from addgp.terms.amplitudes import Amplitude, HalfNormal, LogNormal, log_normal
 
 LARGEST_LOG_SCALE = 300.0  # the prior is cut off here, where squares would overflow
+KERNEL_RATIO = 0.25
+CUT_SD = 0.02  # no derivative shows how well the data fix a cut, which is about this well
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +38,7 @@ class ComponentPrior:
     """The prior for one table. `structure`, if given, fixes the sets B."""
 
     settings: ComponentSettings
-    kernel: ProductKernel
+    kernels: tuple[ProductKernel, ...]  # each KERNEL_RATIO times as likely as the one before
     main_only: np.ndarray
     structure: tuple[ColumnSet, ...] | None = None
 
@@ -64,6 +67,11 @@ class ComponentPrior:
         if self.settings.size_ratio is not None:
             return special.softmax(sizes * math.log(self.settings.size_ratio))
         return special.softmax(self._log_set_counts - sizes * math.log(max(self.p - 1, 1)))
+
+    @cached_property
+    def kernel_probabilities(self) -> dict[str, float]:
+        weights = {kernel.name: KERNEL_RATIO**rank for rank, kernel in enumerate(self.kernels)}
+        return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
     @cached_property
     def k_probabilities(self) -> np.ndarray:
@@ -104,9 +112,9 @@ class ComponentPrior:
         """The free log A's, then log L."""
         return [*map(math.log, component.A[: self.scale_count(len(component.B))]), math.log(component.L)]
 
-    def component(self, B: ColumnSet, coordinates: list[float]) -> Component:
+    def component(self, B: ColumnSet, coordinates: Iterable[float], kernel: ProductKernel) -> Component:
         *A, L = [math.exp(min(max(value, -LARGEST_LOG_SCALE - 1), LARGEST_LOG_SCALE + 1)) for value in coordinates]
-        return Component(B, tuple(A if len(A) == len(B) else A * len(B)), L, self.kernel)
+        return Component(B, tuple(A if len(A) == len(B) else A * len(B)), L, kernel)
 
     def _gamma_power(self, size: int) -> int:
         return 1 if self.settings.scale_per_predictor else size
@@ -139,7 +147,27 @@ class ComponentPrior:
         coordinates = self.coordinates(component)
         if max(map(abs, coordinates)) > LARGEST_LOG_SCALE:
             return -math.inf
-        return self.log_set(component.B) + self.log_scales(len(component.B), coordinates)
+        return (
+            self.log_set(component.B)
+            + self.log_scales(len(component.B), coordinates)
+            + math.log(self.kernel_probabilities[component.kernel.name])
+        )
+
+    def moved(self, component: Component, point: np.ndarray) -> Component:
+        return self.component(component.B, point.tolist(), component.kernel)
+
+    def log_gradient(self, component: Component) -> np.ndarray:
+        return optimize.approx_fprime(self.coordinates(component), partial(self.log_scales, len(component.B)))
+
+    def precisions(self, component: Component) -> np.ndarray:
+        size = len(component.B)
+        sd = self.log_a_mean_sd(size)[1] if component.kernel.is_smooth_in_A else CUT_SD
+        return np.append([sd**-2] * self.scale_count(size), 1.0)
+
+    def jacobian(self, component: Component) -> np.ndarray:
+        """Of each column's log A and of log L, in the coordinates."""
+        size = len(component.B)
+        return np.eye(size + 1) if self.scale_count(size) == size else np.array([[1.0, 0.0]] * size + [[0.0, 1.0]])
 
     def draw_set(self, rng: np.random.Generator) -> ColumnSet:
         size = 1 + int(rng.choice(len(self.size_probabilities), p=self.size_probabilities))
@@ -149,6 +177,14 @@ class ComponentPrior:
         if self.structure is not None:
             return self.structure
         return tuple(self.draw_set(rng) for _ in range(rng.choice(self.settings.K0 + 1, p=self.k_probabilities)))
+
+    def draw(self, B: ColumnSet, rng: np.random.Generator) -> Component:
+        kernel = (
+            self.kernels[rng.choice(len(self.kernels), p=list(self.kernel_probabilities.values()))]
+            if len(self.kernels) > 1
+            else self.kernels[0]
+        )
+        return self.component(B, self.draw_scales(len(B), rng), kernel)
 
     def draw_scales(self, size: int, rng: np.random.Generator) -> list[float]:
         s, count = self.settings, self.scale_count(size)

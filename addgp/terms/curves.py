@@ -21,7 +21,7 @@ class Curves(MainEffects):
 
     amplitude: Amplitude
     width: int
-    name, description, optional, bandwidth = "curves", "A small curve in every predictor", True, 24.0
+    name, description, optional, nodes = "curves", "A small curve in every predictor", True, 12.0
 
     @classmethod
     def fit(cls, domain: Domain) -> "Curves":

@@ -13,6 +13,7 @@ from experiments.benchmark.suites import suites
 
 KEYS = ["problem", "method", "seed"]
 MEASURES = ["rmse", "seconds", "gb", "coverage", "log_density", "r_hat", "ess_sigma", "ess_f"]
+MEASURES += ["ess_f_training", "ess_shares", "probability_error", "many_way", "seed_difference"]
 
 
 def main() -> None:
@@ -46,6 +47,7 @@ def main() -> None:
         pd.DataFrame([row], columns=KEYS + MEASURES).to_csv(args.out, mode="a", header=False, index=False)
     results = pd.read_csv(args.out, index_col=KEYS).loc[list(jobs)].groupby(KEYS[:2], sort=False)
     worst = {"gb": "max", "r_hat": "max", "ess_sigma": "min", "ess_f": "min"}
+    worst |= {"ess_f_training": "min", "ess_shares": "min", "probability_error": "max"}
     summary = results.agg(dict.fromkeys(MEASURES, "mean") | worst).assign(seeds=results.size())
     print("Means over seeds; the worst seed for gb, r_hat and ess.")
     print(summary.dropna(axis=1, how="all").to_string(float_format="{:.4g}".format, na_rep=""))

@@ -1,21 +1,21 @@
 """Every method by name."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
 
 from experiments.benchmark import peers
 from experiments.benchmark.peers import Answer, Method
-from experiments.benchmark.problems import Split
+from experiments.benchmark.problems import Split, as_numbers
 
 
-def addgp_method(
-    adaptive: bool, likelihood: str = "gaussian", prior: dict[str, Any] | None = None, **options: Any
-) -> Method:
+def addgp_method(adaptive: bool, likelihood: str = "gaussian", twice: bool = False, **options: Any) -> Method:
     from addgp import AddGP
 
-    model = (AddGP.adaptive if adaptive else AddGP)(likelihood=likelihood, **prior or {})
+    model = (AddGP.adaptive if adaptive else AddGP)(likelihood=likelihood)
 
     def run(split: Split, seed: int) -> Answer:
         posterior = model.sample(split.X, split.y, seed=seed, progress=False, **options)
@@ -31,10 +31,35 @@ def addgp_method(
                 "log_density": posterior.log_predictive_density(split.test_X, y).mean(),
                 "r_hat": table["r_hat"].drop("K").max(),
                 "ess_sigma": table["ess"].get("sigma", np.nan),
+                "ess_shares": table["ess"]["shares"],
+                "probability_error": table["probability_error"]["shares"],
+                "ess_f_training": table["ess"]["f"],
+                "many_way": float("rough" in posterior.draws),
+                "seed_difference": largest_difference(
+                    posterior, model.sample(split.X, split.y, seed=seed + 1, progress=False)
+                )
+                if twice
+                else np.nan,
                 "ess_f": peers.median_ess(drawn.reshape(len(drawn), posterior.draws["chain"].nunique(), -1)),
             }
 
         return Answer(posterior.predict(split.test_X), details)
+
+    return run
+
+
+def largest_difference(first: Any, second: Any) -> float:
+    """Between two fits, in any probability of `importance` or `effects`."""
+    terms = [fit.effects().set_index("term")["probability"] for fit in (first, second)]
+    predictors = first.importance()["probability"] - second.importance()["probability"]
+    return float(np.max([0.0, *predictors.abs(), *terms[0].sub(terms[1], fill_value=0).abs()]))
+
+
+def extra_trees_method() -> Method:
+    def run(split: Split, seed: int) -> Answer:
+        share = 0.15 if as_numbers(split).X.shape[1] >= 100 else 0.5
+        trees = partial(ExtraTreesRegressor, 200, min_samples_leaf=2, max_features=share)
+        return peers.estimator_method(lambda seed: trees(random_state=seed))(split, seed)
 
     return run
 
@@ -51,7 +76,8 @@ METHODS: dict[str, Callable[[], Method]] = {
     "addgp 1×(20+25)": lambda: addgp_method(False, chains=1, warmup=20, draws=25),
     "addgp 2×(30+60)": lambda: addgp_method(False, chains=2, warmup=30, draws=60),
     "adaptive": lambda: addgp_method(True),
-    "adaptive, bare": lambda: addgp_method(True, prior={"sigma_power": 0, "curves": False, "transform_y": False}),
+    "adaptive 1×(10+10)": lambda: addgp_method(True, chains=1, warmup=10, draws=10),
+    "adaptive, two seeds": lambda: addgp_method(True, twice=True),
     "adaptive, 2 jobs": lambda: addgp_method(True, n_jobs=2),
     "adaptive student": lambda: addgp_method(True, "student"),
     "adaptive bernoulli": lambda: addgp_method(True, "bernoulli"),
@@ -62,6 +88,7 @@ METHODS: dict[str, Callable[[], Method]] = {
     "stochtree": peers.stochtree_method,
     "CatBoost": peers.catboost_method,
     "CatBoost classifier": lambda: peers.catboost_method(binary=True),
+    "extra trees": extra_trees_method,
     "EBM": peers.ebm_method,
     "EBM classifier": lambda: peers.ebm_method(binary=True),
     "ARD GP": peers.ard_gp_method,

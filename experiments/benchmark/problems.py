@@ -41,7 +41,9 @@ TRUTHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "pure": pure,
     "many": lambda x: _waves(x, 10, 5, 0.2, (1.5, 2)),
     "crowd": lambda x: _waves(x, 40, 10, 0.05, (1, 1.5)),
-    "steps": lambda x: 4.0 * (x[:, 0] > 0.3) + 6.0 * (x[:, 1] > 0.6) * (x[:, 2] > 0.4) - 3.0 * (x[:, 3] > 0.7),
+    "stairs": lambda x: (
+        1.5 * np.floor(3 * x[:, 0]) + 4 * (x[:, 1] > 0.55) * (x[:, 2] > 0.3) + 8 * (x[:, 3] - 0.6).clip(0)
+    ),
 }
 
 
@@ -67,7 +69,7 @@ def table(folder: Path, name: str, seed: int, most_rows: int | None = 2000) -> S
     """A random 80/20 split of `folder/name.csv`, whose last column is the response."""
     frame = pd.read_csv(folder / f"{name}.csv")
     train, test = np.split(np.random.default_rng(seed).permutation(len(frame)), [int(0.8 * len(frame))])
-    return _split(frame, train[:most_rows], test[:most_rows])
+    return _split(frame, train[:most_rows], test[: most_rows and 2000])
 
 
 def published_split(folder: Path, name: str, number: int) -> Split:

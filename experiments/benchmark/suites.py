@@ -9,6 +9,10 @@ from experiments.benchmark.problems import Split, published_split, synthetic, ta
 
 NARROW_TABLES = ["concrete", "energy", "autompg", "ozone", "hitters", "wine_red", "kin8nm"]
 WIDE_TABLES = ["eyedata", "tecator", "cookie"]
+ROUGH_TABLES = [
+    *("fish_toxicity", "fuel_economy", "cpu_act", "strikes", "cps_wages", "saratoga", "birthwt", "meuse"),
+    *("gas_sensors", "student_por", "crime", "aquatic_dragon", "wheat", "soil_nir"),
+]
 TRIAL_TABLES = ["chem_yield", "permeability", "cpus", "servo", "nir_glucose", "colon", "building"]
 HELD_OUT_TABLES = ["biomass", "car_prices", "airquality", "pac", "ash", "yeast", "mice"]
 
@@ -31,7 +35,7 @@ def suites(data: Path) -> dict[str, list[Case]]:
             _synthetic("pure", 500, 1000, [*ours, "adaptive", "compound"]),
             _synthetic("many", 1000, 1000, [*ours, "adaptive"]),
             _synthetic("friedman", 100, 1000, [*ours, "adaptive"]),
-            _synthetic("steps", 500, 100, ours),
+            _synthetic("stairs", 500, 100, [*ours, "adaptive"]),
         ],
         "race": [_synthetic(name, 500, 1000, race) for name in ("friedman", "pure")],
         "scale": [
@@ -46,9 +50,20 @@ def suites(data: Path) -> dict[str, list[Case]]:
             *(Case(name, partial(table, data, name), [*on_tables, "DART", "EBM"]) for name in NARROW_TABLES),
             *(Case(name, partial(table, data, name), [*on_tables, "DART"]) for name in WIDE_TABLES),
         ],
+        "fourteen": [
+            Case(
+                name,
+                partial(table, data, name, most_rows=1000),
+                [*on_tables[:4], "DART", "extra trees", "adaptive 1×(10+10)"],
+            )
+            for name in ROUGH_TABLES
+        ],
+        "seeds": [
+            Case(name, partial(table, data, name, most_rows=1000), ["adaptive, two seeds"], 1) for name in ROUGH_TABLES
+        ],
         "more": [
             *(Case(name, partial(table, data, name), on_tables) for name in TRIAL_TABLES),
-            *(Case(name, partial(table, data, name), [*on_tables, "adaptive, bare"]) for name in HELD_OUT_TABLES),
+            *(Case(name, partial(table, data, name), on_tables) for name in HELD_OUT_TABLES),
         ],
         "splits": [
             Case(f"{name}, published", partial(published_split, data, name), ["adaptive"], 20)

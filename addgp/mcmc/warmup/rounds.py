@@ -5,14 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from addgp.data.rows import Domain
 from addgp.engines import Conditional
 from addgp.mcmc.chain import Chain, Position
+from addgp.mcmc.coordinates import costly_components
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup import shortcuts
+from addgp.mcmc.warmup.climb import climb
+from addgp.mcmc.warmup.metric import Curvature, fit_metric
 from addgp.mcmc.warmup.scouting import pair_screen_cost, scout_columns, scout_pairs
 from addgp.prior import Prior, State
 
@@ -36,6 +40,9 @@ class _Log:
     states: list[State] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
     noise_sds: list[float] = field(default_factory=list)
+    curvatures: list[Curvature] = field(default_factory=list)
+    costly: list[bool] = field(default_factory=list)
+    steps: list[float] = field(default_factory=list)
     work: float = 0.0
     proposals: int = 0
 
@@ -47,6 +54,7 @@ class _Log:
             # With few rows σ wanders far, and the truncation must hold wherever it goes.
             noise_floor=min(_late(self.noise_sds)) * math.exp(-3 / math.sqrt(n) - 30 / n),
             proposals=min(round(affordable), _wanted_proposals(position.state)),
+            metric=position.metric and replace(position.metric, step=float(np.exp(np.log(_late(self.steps)).mean()))),
             recent=(*position.recent[-TUNING.warmup_round :], *self.states),
         )
 
@@ -61,12 +69,12 @@ def plan_rounds(n: int, sweeps: int, subsample: bool) -> list[Round]:
     return [Round(size, i, min(length, sweeps - i), sweeps) for size, i in zip(sizes, starts, strict=True)]
 
 
-def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State, ...] | None = None) -> Chain:
+def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State, ...] | None) -> Chain:
     """A chain at `states`, or with no components and all of y's spread taken for noise."""
     data, positions = problem.data, []
     spread = float(np.std((data.y - data.offset) / data.row_sigma(1.0)))
     for k, prior in enumerate(problem.priors):
-        state = states[k] if states else _empty_state(prior, spread, rng)
+        state = states[k] if states else _empty_state(prior, problem.domain, spread, rng)
         state = replace(state, sigma=float(np.clip(state.sigma, *prior.sigma_range)))
         floor = 1.0 if k else float(np.mean(data.row_sigma(state.sigma)))
         positions.append(Position(state, noise_floor=floor, proposals=_wanted_proposals(state)))
@@ -81,7 +89,8 @@ def warm_round(
     shortlists, logs = [shortlist.copy() for shortlist in shortlists], [_Log() for _ in shortlists]
     sampler = Sampler(problem, chain, shortlists, warming=True)
     for function in sampler.turns():
-        _open_round(function, now, index)
+        if now.first_sweep and function.prior.components.structure is None:
+            shortcuts.simplify(function)
     for sweep in range(now.first_sweep, now.first_sweep + now.sweeps):
         screens = _pair_screens(problem, sweep * chains + index, now.total_sweeps * chains)
         for function, shortlist, log in zip(sampler.turns(), shortlists, logs, strict=True):
@@ -91,7 +100,13 @@ def warm_round(
                 if screens or sweep % 2 == 0:
                     _scout(function, shortlist, screens)
                 shortcuts.refit_blocks(function)
+                if sweep % 4 == 3:
+                    shortcuts.try_cuts(function)
             _sweep(function, log)
+            if sweep % 2:
+                function.update_local_scales()
+            # A new metric then has a few sweeps in which to find its step size.
+            _adapt(function, log, refit=sweep - now.first_sweep == now.sweeps // 2 - 1)
             sampler.update_noise()
             state = function.engine.state
             shortlist.remember(state, function.prior.components)
@@ -110,25 +125,52 @@ def rescue(chains: list[Chain]) -> list[Chain]:
     return [replace(best, generator=c.generator, failures=c.failures) if c.score < lowest else c for c in chains]
 
 
-def _empty_state(prior: Prior, sigma: float, rng: np.random.Generator) -> State:
-    law, linear = prior.components, tuple(term for term in prior.draw(rng).linear if not term.kind.optional)
+def _empty_state(prior: Prior, domain: Domain, sigma: float, rng: np.random.Generator) -> State:
+    """Beside many-way terms all start at a like share, from which an ascent finds its way."""
+    law = prior.components
+    linear = tuple(
+        term
+        if not (term.kind.is_scaled and prior.joint)
+        else replace(
+            term, L=0.2 * min(sigma, 1.0), local=term.local if term.local is None else np.ones_like(term.local)
+        )
+        for term in prior.draw(domain, rng).linear
+        if not term.kind.optional
+    )
+    components = (law.component(B, [0.0] * (law.scale_count(len(B)) + 1), law.kernels[0]) for B in law.structure or ())
     return State(
-        tuple(law.component(B, [0.0] * (law.scale_count(len(B)) + 1)) for B in law.structure or ()), linear, sigma
+        tuple(components),
+        linear,
+        sigma * (0.4 if prior.joint else 1),
+        tuple(k.start(0.4 * min(sigma, 1.0)) for k in prior.joint),
     )
 
 
-def _open_round(function: FunctionSampler, now: Round, index: int) -> None:
-    prior, number = function.prior.components, now.first_sweep // TUNING.warmup_round
-    free = prior.structure is None
-    if number:
-        if free:
-            shortcuts.simplify(function)
-        if now.progress <= 0.9:
-            shortcuts.climb_dense_scales(
-                function, roughen=free and prior.settings.log_a is not None and number % 3 == 1
-            )
-    elif free and index % 2 and not function.engine.state.components:
-        shortcuts.start_from_relevance(function)
+def _wants_gradients(function: FunctionSampler, log: _Log) -> bool:
+    """Where a proposal costs a factorisation of the whole table, or there are too many scales for random walks."""
+    engine = function.engine
+    log.costly.append(engine.n > TUNING.cheap_rows and bool(costly_components(engine)))
+    lasting = function.hamiltonian is not None or sum(log.costly[-TUNING.costly_sweeps :]) == TUNING.costly_sweeps
+    return bool(engine.state.joint) or (log.costly[-1] and lasting)
+
+
+def _adapt(function: FunctionSampler, log: _Log, refit: bool) -> None:
+    """Note the curvature, renew the metric if asked to, and take Hamiltonian steps that tune their own size."""
+    if not _wants_gradients(function, log):
+        function.use(None)
+        return
+    if function.hamiltonian is None and not log.curvatures:
+        climb(function.engine, function.prior)
+    if refit or function.hamiltonian is None or len(log.states) % 2:
+        log.curvatures.append(Curvature.at(function.engine, function.prior))
+    if refit or function.hamiltonian is None:
+        moves_sigma, before = function.prior.sigma_range[0] < function.prior.sigma_range[1], function.hamiltonian
+        function.use(fit_metric(log.curvatures, before and before.step_size, moves_sigma), before and before.momentum)
+    assert function.hamiltonian is not None
+    for _ in range(TUNING.leapfrogs):
+        log.steps.append(function.hamiltonian.step_size)
+        change = (function.leapfrog() - TUNING.acceptance) * 1.5 / (len(log.steps) + 8) ** 0.6
+        function.hamiltonian.step_size *= math.exp(change)
 
 
 def _late(values: list[float]) -> list[float]:

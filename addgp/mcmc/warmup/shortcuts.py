@@ -1,43 +1,18 @@
 """Moves for warm-up only. They are not reversible, and reach good states far sooner than the sampler would."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from addgp.data.rows import ColumnSet
 from addgp.engines import Conditional
-from addgp.engines.engine import CELL_COST, FLOP_COST
-from addgp.engines.plan import ALWAYS_DENSE_ROWS, MOST_DENSE_ROWS
 from addgp.kernels import Component
-from addgp.likelihoods import PseudoData
 from addgp.mcmc.moves import Proposal, Proposals, exchange
 from addgp.mcmc.step import FunctionSampler, step
 from addgp.mcmc.tuning import TUNING
-from addgp.mcmc.warmup.climb import climb, relevant_component, with_rough_component
 from addgp.prior import State
-
-
-def start_from_relevance(function: FunctionSampler) -> None:
-    problem, pseudo = function.problem, function.engine.pseudo
-    if 1 < len(function.prior.components.interacting) <= TUNING.most_relevance_columns:
-        rows = function.rng.permutation(problem.n)[: TUNING.relevance_rows]
-        few = PseudoData(pseudo.target[rows], None if pseudo.precision is None else pseudo.precision[rows])
-        function.restart(
-            relevant_component(problem.on_rows(rows), function.prior, few, function.engine.state, function.rng)
-        )
-
-
-def climb_dense_scales(function: FunctionSampler, roughen: bool) -> None:
-    """Gradient ascent, where proposals are costly enough for it to pay."""
-    problem, state = function.problem, function.engine.state
-    if not (
-        ALWAYS_DENSE_ROWS < problem.n <= MOST_DENSE_ROWS and set(state.components) & function.engine.fit.dense.keys()
-    ):
-        return
-    steps = TUNING.climb_work / (problem.n**2 * (FLOP_COST * problem.n + 2 * CELL_COST * len(state.components)))
-    if roughen:
-        state, steps = with_rough_component(function.prior, state, function.noise_sd, function.rng), 2 * steps
-    function.restart(climb(problem, function.prior, function.engine.pseudo, state, int(np.clip(steps, 6, 25))))
 
 
 def simplify(function: FunctionSampler) -> None:
@@ -50,6 +25,24 @@ def simplify(function: FunctionSampler) -> None:
                 for sets in ((rest,), (rest, (j,))):
                     if component in engine.state.components:
                         _try_exchange(function, component, sets)
+
+
+def try_cuts(function: FunctionSampler) -> None:
+    """A smooth fit leaves residuals of opposite signs on the two sides of a jump, so their running sum peaks there."""
+    prior, engine = function.prior.components, function.engine
+    for kernel in (kernel for kernel in prior.kernels if not kernel.is_smooth_in_A):
+        for old in [c for c in engine.state.components if c.kernel.is_smooth_in_A and len(c.B) <= 3]:
+            residual, cuts = Conditional(engine).scaled_residual.cpu().numpy(), []
+            for values in function.problem.design.unit.T[list(old.B)]:
+                order = np.argsort(values)
+                ends = np.flatnonzero(np.diff(values[order]) > 0)
+                peak = ends[np.abs(residual[order].cumsum()[ends]).argmax()] if len(ends) else 0
+                cuts.append(special.ndtri(np.nan_to_num(values[order[peak : peak + 2]].mean()).clip(1e-3, 1 - 1e-3)))
+            L = math.log(min(old.L, 3 * function.noise_sd))
+            new = prior.component(old.B, [*cuts[: prior.scale_count(len(old.B))], L], kernel)
+            for leaving in ((old,), ()):
+                if new not in engine.state.components:
+                    function.step(lambda *_: Proposal("cut", leaving, (new,), 0.0))  # noqa: B023
 
 
 def _try_exchange(function: FunctionSampler, old: Component, sets: tuple[ColumnSet, ...]) -> None:
@@ -74,10 +67,12 @@ def _refit_block(function: FunctionSampler) -> None:
             block += [c for c in state.components if c not in block and set(c.B) & set(state.components[i].B)]
     mean = tuple(term for term in state.linear if not term.kind.is_scaled)
     target = Conditional(engine).partial_residual((*mean, *block))
+    even = np.full(function.problem.domain.p, -math.log(function.problem.domain.p))
     part = State(tuple(block), mean, state.sigma)
     small = function.problem.start_engine(replace(function.engine.pseudo, target=target), part, function.noise_floor)
+    proposals = replace(function.proposals, column_scores=lambda _: even)
     for _ in range(TUNING.block_proposals):
-        step(small, function.moves.draw(rng), function.proposals, rng)
+        step(small, function.moves.draw(rng), proposals, rng)
     leaving = tuple(c for c in block if c not in small.state.components)
     entering = tuple(c for c in small.state.components if c not in block)
     changed = state.changed(leaving, entering)

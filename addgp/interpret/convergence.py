@@ -1,0 +1,73 @@
+"""Whether the chains agree on all that a summary reports."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from addgp.interpret.structure import LISTED_PROBABILITY, Structure
+from addgp.mcmc.convergence import convergence, mean_errors, r_hats_and_ess
+from addgp.mcmc.tuning import TUNING
+from addgp.posterior.diagnostics import ConvergenceWarning
+
+LARGEST_R_HAT, LARGEST_ERROR = 1.1, 0.1
+
+
+@dataclass(frozen=True)
+class Convergence:
+    structure: Structure
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Rank-normalised R-hat (`r_hat`) and bulk effective sample size (`ess`) of `sigma`, `K`, `f` and `shares`.
+
+        For `shares` they are the worst among the effects that the summary lists. `probability_error` is the largest
+        Monte Carlo standard error of any probability in `effects` or `importance`.
+        """
+        return self._table.copy()
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        fit, (shares, probabilities) = self.structure.fit, self._traces()
+        r_hats, sizes = r_hats_and_ess(shares)
+        rows = convergence(fit.run.draws) | {"shares": (r_hats.max(), sizes.min()) if len(sizes) else (np.nan,) * 2}
+        table = pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess"])
+        table["probability_error"] = pd.Series({"shares": mean_errors(probabilities).max(initial=0.0)})
+        return table if fit.likelihood.has_sigma else table.drop("sigma")
+
+    @property
+    def disagreements(self) -> list[str]:
+        table = self._table.drop("K")
+        found = [f"{name} (R-hat {value:.2f})" for name, value in table["r_hat"].items() if value > LARGEST_R_HAT]
+        error = table.loc["shares", "probability_error"]
+        return found + [f"a probability (Monte Carlo error {error:.2f})"] * bool(error > LARGEST_ERROR)
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether the findings need no longer run. Shares come from a bounded number of draws, and so does their ESS."""
+        r_hat, ess, error = self._table.loc["shares"]
+        enough = min(TUNING.enough_ess, len(self.structure.anova.draws) / 2)
+        return not (r_hat > TUNING.low_enough_r_hat or ess < enough or error > 0.72 / enough**0.5)
+
+    def warn(self) -> None:
+        run = self.structure.fit.run
+        if self.disagreements:
+            warnings.warn(
+                f"The chains disagree on {' and '.join(self.disagreements)}. Predictions average over them, but "
+                "probabilities and intervals are rough. Run longer, for example with "
+                f"warmup={4 * max(run.warmup_sweeps, 25)} and draws={4 * run.kept}.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _traces(self) -> tuple[np.ndarray, np.ndarray]:
+        """The listed shares, and the events behind all probabilities: quantities × chains × draws."""
+        structure, anova = self.structure, self.structure.anova
+        whole, shape = structure.response_variances[anova.draws], (len(structure.fit.run.chains), -1)
+        shares = anova.variances / whole
+        totals = anova.totals([(j,) for j in range(structure.fit.domain.p)]) / whole
+        events = np.vstack([shares > structure.min_share, totals > structure.resolvable_share])
+        listed = shares[(shares > structure.min_share).mean(1) >= LISTED_PROBABILITY]
+        by_chain = np.arange(len(anova.draws)).reshape(shape)
+        return listed[:, by_chain], events[events.var(1) > 0.02][:, by_chain].astype(float)

@@ -1,0 +1,158 @@
+"""The ANOVA of the many-way terms, for all their columns at once and on few nodes.
+
+Main effects are computed for every column, and pairs among the leading ones. What is left has no name, and counts
+only in Sobol indices.
+"""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import torch
+
+from addgp.data.rows import ColumnSet
+from addgp.engines import Part
+from addgp.interpret.linear import LinearEffects
+from addgp.interpret.marginals import Marginals, centred_positions, node_count
+from addgp.interpret.products import Averaged, Products, basis_products, fourier_products
+from addgp.posterior.fit import Fit
+from addgp.terms.many_way import Joint
+
+FEWEST_NODES, MOST_NODES = 5, 40
+LEADING_COLUMNS = 10
+REST_CELLS, REST_POINTS = 1_500_000, (2, 128)
+
+
+class Nodes:
+    """A rule for each column of the many-way terms, end to end."""
+
+    def __init__(self, fit: Fit, marginals: Marginals) -> None:
+        self.fit, self.B = fit, fit.prior.joint[0].B
+        terms = [state.joint for state in fit.states[:: -(-len(fit.states) // 50)]]
+        wanted = np.quantile([np.max([node_count(term) for term in each], 0) for each in terms], 0.8, axis=0)
+        counts = np.clip(np.ceil(wanted) + FEWEST_NODES - 1, FEWEST_NODES, MOST_NODES).astype(int).tolist()
+        self.rules = {j: marginals.thinned(j, count) for j, count in zip(self.B, counts, strict=True)}
+        self.values, self.weights = map(np.concatenate, zip(*self.rules.values(), strict=True))
+        self.sizes = np.array([len(rule.nodes) for rule in self.rules.values()])
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.spans = {j: slice(a, a + size) for j, a, size in zip(self.B, self.starts, self.sizes, strict=True)}
+        self._columns = torch.from_numpy(np.repeat(np.arange(len(self.B)), self.sizes))
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Each column's, for values at the nodes."""
+        return np.add.reduceat(self.weights * values, self.starts)
+
+    def pieces(self, part: Part, drawn: bool = True) -> list["AveragedJoint"]:
+        """A drawn many-way term, or its conditional mean."""
+        term, rows, values = part.basis.component, self.fit.problem.rows, torch.from_numpy(self.values)
+        points = rows.cached("many-way columns", lambda _: rows.columns[list(self.B)])
+        sections = term.kernel.along(points, self._columns, values, values.new_tensor(term.A), part.basis.axes)
+        found = [AveragedJoint(basis_products(part, part.weights if drawn else part.mean, rows), sections, self)]
+        if drawn:
+            draw = part.prior_draw()
+            phases = draw.phases(self._columns, values)
+            found.append(AveragedJoint(fourier_products(self.B, draw), torch.complex(phases.cos(), phases.sin()), self))
+        return found
+
+    def averaged(self, factors: torch.Tensor) -> torch.Tensor:
+        weighted = factors * torch.from_numpy(self.weights)[:, None]
+        return factors.new_zeros(len(self.B), factors.shape[1]).index_add_(0, self._columns, weighted)
+
+
+class AveragedJoint(Averaged):
+    """`ratios` has each factor at each node over its mean, less one: nodes × products."""
+
+    def __init__(self, products: Products, factors: torch.Tensor, nodes: Nodes) -> None:
+        means = nodes.averaged(factors)
+        self.products, self.B, self.means = products, products.B, dict(zip(products.B, means.numpy(), strict=True))
+        self.whole = products.weights * means.prod(0).numpy()
+        self.ratios = factors.mul_(means.reciprocal()[nodes._columns]).sub_(1).numpy()
+
+    def weights_without(self, columns: ColumnSet) -> np.ndarray:
+        return self.whole / np.prod([self.means[j] for j in columns], 0)
+
+
+class ManyWayAnova:
+    """What the many-way terms add to the variances that the other terms have alone, a draw at a time."""
+
+    def __init__(self, fit: Fit, marginals: Marginals, linear: LinearEffects, count: int) -> None:
+        self.nodes = nodes = Nodes(fit, marginals)
+        self.mains, self.trends, self.rest = np.zeros((3, len(nodes.B), count))
+        self.whole_rest = np.zeros(count)
+        self._linear, self._lines = np.zeros((count, len(nodes.values))), np.zeros(len(nodes.values))
+        for j, rule in nodes.rules.items():
+            if j in linear.coefficients:
+                self._linear[:, nodes.spans[j]] = linear.coefficients[j] @ linear.deviations(j, rule.nodes, rule)
+            if not fit.encoder.level_counts[j]:
+                line = centred_positions(fit.domain, j, rule)
+                self._lines[nodes.spans[j]] = line / (np.square(line) @ rule.weights or 1.0)
+
+    def add(self, s: int, parts: list[Part], others: list[Averaged], with_rest: bool) -> dict[ColumnSet, float]:
+        """Enter the s-th draw, and return what it adds to the variances of pairs."""
+        nodes, spans = self.nodes, self.nodes.spans
+        pieces, sparse = [piece for part in parts for piece in nodes.pieces(part)], self._linear[s].copy()
+        deviations = [
+            {
+                j: piece.products.along(j, nodes.values[spans[j]]) - piece.means[j][:, None]
+                for j in piece.B
+                if j in spans
+            }
+            for piece in others
+        ]
+        for piece, columns in zip(others, deviations, strict=True):
+            for j, values in columns.items():
+                sparse[spans[j]] += piece.on_grid({j: values})
+        main = sum((piece.ratios @ piece.whole).real for piece in pieces)
+        self.mains[:, s], self.trends[:, s] = nodes.means(main * (main + 2 * sparse)), nodes.means(main * self._lines)
+
+        named = self._named([part.basis.component for part in parts], deviations)
+        if with_rest:
+            self.rest[:, s], self.whole_rest[s] = self._rest(pieces, named, np.random.default_rng(parts[0].seed))
+        if not named:
+            return {}
+        at = np.concatenate([np.arange(spans[j].start, spans[j].stop) for j in named])
+        pairs: Any = sum(_pair_effects(piece.ratios[at], piece.whole) for piece in pieces)
+        starts, sparse = np.searchsorted(at, [spans[j].start for j in named]), np.zeros_like(pairs)
+        places = {j: slice(a, a + spans[j].stop - spans[j].start) for j, a in zip(named, starts, strict=True)}
+        for piece, columns in zip(others, deviations, strict=True):
+            for i, j in combinations(columns, 2):
+                sparse[places[i], places[j]] += piece.on_grid({i: columns[i], j: columns[j]})
+        cells = pairs * (pairs + 2 * sparse) * np.outer(nodes.weights[at], nodes.weights[at])
+        sums = np.add.reduceat(np.add.reduceat(cells, starts, 0), starts, 1)
+        return {(named[a], named[b]): sums[a, b] for a, b in combinations(range(len(named)), 2)}
+
+    def _named(self, terms: list[Any], others: list[dict[int, np.ndarray]]) -> list[int]:
+        """The columns whose pairs are computed: the most relevant, and those that share another term."""
+        if not terms[0].kind.separate:
+            return []
+        relevance = sum(np.exp(2 * term.point[-1]) * term.rates / term.rates.sum() for term in terms)
+        leading = np.array(self.nodes.B)[np.argsort(-relevance)[:LEADING_COLUMNS]].tolist()
+        return sorted({*leading, *(j for columns in others if len(columns) > 1 for j in columns)})
+
+    def _rest(
+        self, pieces: list[AveragedJoint], named: list[int], rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        """By Monte Carlo: the variance of the unnamed terms that involve each column, and of all of them."""
+        nodes, is_named = self.nodes, np.isin(self.nodes.B, named)[:, None, None]
+        count = int(np.clip(REST_CELLS // (len(nodes.B) * len(pieces[0].whole)), *REST_POINTS))
+        # Each column's weights add up to one, so its nodes lie between two whole numbers of the running total.
+        levels = (rng.permuted(np.tile(np.arange(count), (len(nodes.B), 1)), axis=1) + rng.random()) / count
+        at = np.searchsorted(nodes.weights.cumsum(), np.arange(len(nodes.B))[:, None] + levels)
+        involving, unnamed = 0.0, 0.0
+        for piece in pieces:
+            ratios = piece.ratios[at.clip(nodes.starts[:, None], (nodes.starts + nodes.sizes - 1)[:, None])]
+            product, partners = (1 + ratios).prod(0), is_named * ((ratios * is_named).sum(0) - ratios)
+            rest_of_row = np.divide(product, 1 + ratios, out=np.zeros_like(ratios), where=ratios != -1)
+            involving += ((ratios * (rest_of_row - 1 - partners)) @ piece.whole).real
+            unnamed += ((product - 1 - (ratios * (1 + partners / 2)).sum(0)) @ piece.whole).real
+        return np.square(involving).mean(1), float(np.square(unnamed).mean())
+
+
+def _pair_effects(ratios: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return ((ratios * weights) @ ratios.T).real
+
+
+def split_parts(parts: tuple[Part, ...]) -> tuple[list[Part], list[Part]]:
+    """The components, and the many-way terms."""
+    joint = [part for part in parts if isinstance(part.basis.component, Joint)]
+    return [part for part in parts if part not in joint], joint

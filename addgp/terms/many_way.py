@@ -1,0 +1,188 @@
+"""A term on all predictors at once, always present. Continuous shrinkage takes the place of selection."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+from addgp._util.memory import empty
+from addgp.data.rows import ColumnSet, Rows
+from addgp.kernels import Component
+from addgp.kernels.families import Exponential
+from addgp.kernels.product import coordinates
+from addgp.terms.amplitudes import Amplitude, log_normal, log_slope
+
+# The distance d between typical rows is FARTHEST·expit(t), with t normal. Rows that are all far apart are noise.
+FARTHEST, DISTANCE_MEAN, DISTANCE_SD = 3.0, -2.0, 1.5
+ROUGH_DTYPE = torch.float32  # harmless beside a rough term's own variance from row to row, and half the memory
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Joint(Component):
+    """A many-way term at one point of its prior. `rates` weigh the distances of `ManyWay.distances`."""
+
+    kind: "ManyWay"
+    point: np.ndarray
+    rates: np.ndarray
+
+    @property
+    def fourier_features(self) -> int:
+        """Over very many columns each feature is costly, and differs from row to row as much as any other."""
+        return 128 if self.kind.separate else 32
+
+    @property
+    def rounding(self) -> float:
+        return 1e-5 if self.kind.kernel.power == 1 else 1e-13 * float(self.rates.sum()) * len(self.B)
+
+
+@dataclass(eq=False)
+class ManyWay:
+    """k = L² exp(−d·Σ_j w_j·|x_j − x'_j|^power / typical), with the kernel's power of 1 or 2.
+
+    Its coordinates are z, the standardised t behind d, and log s. The relevances are w = softmax(z), or all equal unless
+    `separate`. s is about the sd that the term adds to y: unlike L, the data fix it whatever d is.
+    """
+
+    name: str
+    kernel: Exponential
+    B: ColumnSet
+    separate: bool
+    amplitude: Amplitude  # the prior of s
+    relevance_sd: float  # of each z
+    typical: float  # the mean of |x_j − x'_j|^power over pairs of training rows and over columns
+
+    @cached_property
+    def _sds(self) -> np.ndarray:
+        return np.append(np.full(len(self.B) * self.separate, self.relevance_sd), 1.0)
+
+    def at(self, point: np.ndarray) -> Joint:
+        *z, _, log_s = point.tolist()
+        distance = _distance(point)
+        rates = distance / self.typical * (special.softmax(z) if self.separate else np.array([1 / len(self.B)]))
+        A = np.broadcast_to((rates / self.kernel.rate) ** (1 / self.kernel.power), len(self.B))
+        L = math.exp(log_s) * math.sqrt(1 + 1 / distance)
+        return Joint(self.B, tuple(A.tolist()), L, self.kernel, self, point, rates)
+
+    def draw(self, rng: np.random.Generator) -> Joint:
+        return self.at(np.append(rng.normal(0, self._sds), math.log(self.amplitude.draw(rng))))
+
+    def start(self, sd: float) -> Joint:
+        return self.at(np.append(0 * self._sds, math.log(sd)))
+
+    def coordinates(self, term: Joint) -> np.ndarray:
+        return term.point
+
+    def moved(self, term: Joint, point: np.ndarray) -> Joint:
+        return self.at(point)
+
+    def log_density(self, term: Joint) -> float:
+        shape = sum(map(log_normal, term.point.tolist(), 0 * self._sds, self._sds.tolist()))
+        return shape + self.amplitude.log_density(math.exp(term.point[-1]))
+
+    def log_gradient(self, term: Joint) -> np.ndarray:
+        return np.append(-term.point[:-1] / self._sds**2, log_slope(self.amplitude, math.exp(term.point[-1])))
+
+    def precisions(self, term: Joint) -> np.ndarray:
+        return np.append(self._sds**-2, 0.0)
+
+    def jacobian(self, term: Joint) -> np.ndarray:
+        """Of the logarithms of `rates` and L, in the coordinates."""
+        distance, groups = _distance(term.point), len(term.rates)
+        jacobian = np.zeros((groups + 1, len(term.point)))
+        if self.separate:
+            jacobian[:-1, :-2] = np.eye(groups) - term.rates / term.rates.sum()
+        jacobian[:-1, -2] = slope = DISTANCE_SD * (1 - distance / FARTHEST)
+        jacobian[-1, -2:] = -slope / 2 / (1 + distance), 1
+        return jacobian
+
+    def distances(self, left: Rows, right: Rows) -> Tensor:
+        """|x_j − x'_j|^power for each column, or unless `separate` for their sum: 1 or |B| × left × right."""
+        power, domain = self.kernel.power, left.domain
+        dtype = ROUGH_DTYPE if power == 1 else torch.float64
+        result = left.columns.new_zeros(len(self.B) if self.separate else 1, left.n, right.n, dtype=dtype)
+        plain = []
+        for k, (j, axis) in enumerate(zip(self.B, domain.axes(self.B), strict=True)):
+            u, v = left.columns[j, :, None], right.columns[j]
+            if axis.levels:
+                result[k * self.separate] += u != v
+            elif self.separate or axis.missing_at is not None:
+                for a, b in zip(coordinates(u, axis), coordinates(v, axis), strict=True):
+                    result[k * self.separate] += (a.to(dtype) - b.to(dtype)).abs_().pow_(power)
+            else:
+                plain.append(j)
+        if plain:
+            result[0] += (
+                torch.cdist(left.columns[plain].T.contiguous(), right.columns[plain].T.contiguous(), power) ** power
+            )
+        return result
+
+    def covariance(self, term: Joint, rows: Rows) -> Tensor:
+        """Between the training rows."""
+        if self.kernel.power == 2:  # one matrix product gives it, which is quicker than reading stored distances
+            x = rows.take(self.B)
+            return term.covariance(x, x, rows.axes(self.B))
+        distances = self._stored(rows)
+        half = (
+            (distances.new_tensor(-term.rates) @ distances).clamp_(min=-40).expm1_()
+        )  # it keeps its precision near zero
+        matrix = empty(rows.columns, rows.n, rows.n)
+        return (
+            matrix.copy_(half.index_select(0, rows.cached("unfolding", _unfolding)).view_as(matrix))
+            .add_(1)
+            .mul_(term.L**2)
+        )
+
+    def rate_gradient(self, term: Joint, rows: Rows, weights: Tensor) -> np.ndarray:
+        """Σ weights ∘ ∂ log k / ∂ log rate for each rate, for symmetric weights."""
+        if self.kernel.power == 2:
+            by_column = self.kernel.log_gradient(rows.take(self.B), term.A, rows.axes(self.B), weights) / 2
+            return by_column if self.separate else by_column.sum(keepdims=True)
+        half = weights.ravel().index_select(0, rows.cached("folding", _folding)).to(ROUGH_DTYPE)
+        return -2 * term.rates * (self._stored(rows) @ half).cpu().numpy()
+
+    def rate_derivatives(self, term: Joint, rows: Rows, matrix: Tensor) -> Tensor:
+        """The row sums of matrix ∘ ∂ log k / ∂ log rate: rates × n."""
+        if self.kernel.power == 2:
+            by_column = self.kernel.log_derivatives(rows.take(self.B), term.A, rows.axes(self.B), matrix) / 2
+            return by_column if self.separate else by_column.sum(0, keepdim=True)
+        unfolding, matrix = rows.cached("unfolding", _unfolding), matrix.to(ROUGH_DTYPE)
+        sums = [half.index_select(0, unfolding).view_as(matrix).mul_(matrix).sum(1) for half in self._stored(rows)]
+        return torch.stack(sums).double() * rows.columns.new_tensor(-term.rates[:, None])
+
+    def _stored(self, rows: Rows) -> Tensor:
+        """The distances between training rows, in the lower triangle."""
+        return rows.cached(self.name, lambda _: self.distances(rows, rows).flatten(1)[:, _folding(rows).long()])
+
+
+def _distance(point: np.ndarray) -> float:
+    return FARTHEST * float(special.expit(DISTANCE_MEAN + DISTANCE_SD * point[-2]))
+
+
+def _folding(rows: Rows) -> Tensor:
+    """Where the entries of the lower triangle lie in a flat n × n matrix."""
+    below, beside = torch.tril_indices(rows.n, rows.n, dtype=torch.int32, device=rows.device)
+    return below * rows.n + beside
+
+
+def _unfolding(rows: Rows) -> Tensor:
+    """Where each entry of a flat symmetric matrix lies in its lower triangle."""
+    numbers = torch.arange(rows.n, dtype=torch.int32, device=rows.device)
+    larger, smaller = torch.maximum(numbers[:, None], numbers), torch.minimum(numbers[:, None], numbers)
+    return (larger * (larger + 1) // 2 + smaller).ravel()
+
+
+def typical_distance(rows: Rows, B: ColumnSet, kernel: Exponential) -> float:
+    """`ManyWay.typical`, from each column's spread: a uniform column's mean distance is √(4/3) times its sd."""
+    squares = []
+    for j, axis in zip(B, rows.domain.axes(B), strict=True):
+        values = rows.columns[j].numpy()
+        if axis.levels:
+            squares.append(1 - np.square(np.bincount(values.astype(int)) / rows.n).sum())
+        else:
+            variance = np.nanvar(values)
+            squares.append(2 * variance if kernel.power == 2 else math.sqrt(4 / 3 * variance))
+    return max(float(np.mean(squares)), 1e-6)

@@ -1,0 +1,178 @@
+"""The preset on rough tables: the many-way terms, the choice between them and components, and the diagnostics."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_effects_anova import brute_force, variances_of
+
+import addgp
+from addgp import AddGP, Posterior
+from addgp.engines import Function
+from addgp.prior import binding
+from tests.findings_cases import quick
+
+pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
+
+
+def rough(n, seed):
+    """Many small corners, as in a sum of trees, on six of eight columns."""
+    rng, shape = np.random.default_rng(seed), np.random.default_rng(0)
+    X = rng.uniform(size=(n, 8))
+    f = sum(shape.normal() * (X[:, shape.permutation(6)[:3]] > shape.random(3) * 0.7).all(1) for _ in range(150))
+    return X, f / 4, f / 4 + 0.3 * rng.normal(size=n)
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((a - b) ** 2))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, _, y = rough(200, 1)
+    return X, y, AddGP.adaptive().sample(X, y, seed=0)
+
+
+def test_a_rough_table_gets_the_many_way_terms_and_converges(fitted):
+    (X, y, posterior), (new, f, new_y) = fitted, rough(1000, 2)
+    assert {"smooth", "rough"} <= set(posterior.draws) and posterior.components.empty
+    assert posterior.summary().to_dict()["converged"] and "many-way" in str(posterior.summary())
+    assert rmse(posterior.predict(new), f) < rmse(quick(AddGP(), X, y).predict(new), f)
+    lower, upper = posterior.interval(new, 0.9)
+    assert np.mean((lower < new_y) & (new_y < upper)) == pytest.approx(0.9, abs=0.05)
+    matters = posterior.importance()["probability"].to_numpy()
+    assert matters[:6].min() > 0.8 and matters[6:].max() < 0.7
+    assert posterior.inclusion().to_numpy() == pytest.approx(posterior.importance()["probability"])
+    assert posterior.moves().acceptance["hamiltonian"] > 0.6
+
+
+def test_a_sparse_smooth_table_gets_components():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(200, 20))
+    posterior = quick(AddGP.adaptive(), X, np.sin(5 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.1 * rng.normal(size=200))
+    assert "rough" not in posterior.draws and sorted(posterior.select()) == [0, 1, 2]
+
+
+def test_a_component_learns_that_it_is_a_step():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(1300, 10))
+    f = 3 * (X[:, 1] > 0.55) * (X[:, 2] > 0.3) + np.sin(4 * X[:, 0])
+    posterior = quick(AddGP.adaptive(), X[:300], f[:300] + 0.3 * rng.normal(size=300), warmup=50)
+    found = [(c.B, c.kernel) for c in posterior.components.itertuples()]
+    assert (
+        found.count(((1, 2), "step")) >= len(posterior.draws) and found.count(((0,), "se")) > len(posterior.draws) / 2
+    )
+    assert np.median(np.abs(posterior.predict(X[300:]) - f[300:])) < 0.06
+
+
+def test_heavy_tailed_slopes_find_a_few_large_ones_among_many():
+    rng = np.random.default_rng(0)
+    X, slopes = rng.normal(size=(580, 150)), rng.standard_t(1.5, 150)
+    f = X @ slopes / np.linalg.norm(slopes)
+    y = f[:80] + 0.3 * rng.normal(size=80)
+    heavy, normal = (quick(AddGP.adaptive(slope_df=df, structure=[]), X[:80], y, warmup=100) for df in (3.0, None))
+    assert rmse(heavy.predict(X[80:]), f[80:]) < 0.8 * rmse(normal.predict(X[80:]), f[80:])
+
+
+def test_a_line_continues_for_a_few_ranges_and_a_wild_cell_cannot_throw_it():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(200, 2))
+    posterior = quick(AddGP.adaptive(many_way=True, structure=[]), X, 10 * X[:, 0] + 0.3 * rng.normal(size=200))
+    near, far, farther = posterior.predict([[5, 0.5], [4000, 0.5], [1e300, 0.5]])
+    assert near == pytest.approx(50, rel=0.15) and far == pytest.approx(farther) and far < 70
+    assert np.isfinite(posterior.interval([[1e300, 0.5]])).all()
+
+
+@pytest.fixture(params=[50, 2], ids=["separate", "pooled"])
+def beside_components(request, monkeypatch):
+    """Columns with few values, on which every rule is exact."""
+    rng, n = np.random.default_rng(1), 60
+    columns = {"a": [0.0, 1, 3, 4], "b": [0.0, 0.3, 1.0, np.nan], "c": list("pqr"), "d": [1.0, 2, 4], "e": [0.0, 1, 2]}
+    X = pd.DataFrame({name: rng.choice(values, n) for name, values in columns.items()})
+    y = np.sin(X.a * X.d * X.b.fillna(0.5)) + (X.c == "p") * X.a + X.e + 0.3 * rng.normal(size=n)
+    monkeypatch.setattr(binding, "MOST_RELEVANCES", request.param)
+    model = AddGP.adaptive(many_way=True, main_only="e", structure=[("a", "c"), ("d",), ("e",)], kernel="se")
+    return quick(model, X, y, chains=1, draws=20), X, y, request.param > 2
+
+
+def test_shares_indices_and_curves_match_brute_force(beside_components):
+    posterior, X, y, separate = beside_components
+    terms, weights = brute_force(posterior, dict(X.items()))
+    variances, shares = variances_of(terms, weights), posterior.effects(min_share=0).set_index("term")["share"]
+    for term in [*combinations(range(5), 1), *(combinations(range(4), 2) if separate else ())]:
+        expected = variances[term].mean() / np.var(y)
+        assert shares[[tuple(X.columns[list(term)])]].item() == pytest.approx(expected, rel=1e-3)
+    sobol, whole = posterior.sobol(), sum(variances.values())
+    for j, name in enumerate(X):
+        total = sum(variance for term, variance in variances.items() if j in term)
+        assert sobol.loc[name, ["first", "total"]].tolist() == pytest.approx(
+            [(variances[j,] / whole).mean(), (total / whole).mean()], rel=0.1
+        )
+    at = {name: X[name].drop_duplicates().tolist() for name in "ab"}
+    assert posterior.curve("a", "b", at=at, pure=True)["mean"].to_numpy() == pytest.approx(
+        terms[0, 1].mean(0).ravel(), abs=1e-4
+    )
+
+
+def test_predictions_equal_gpytorchs_and_survive_a_file(beside_components, tmp_path):
+    posterior, X, *_ = beside_components
+    new = X[:8].assign(a=np.linspace(-1, 6, 8))
+    means = posterior.findings.fit.at(posterior.encoder.transform(new)).means
+    gp = posterior.to_gpytorch(7)
+    assert gp(gp.encode(new)).mean.detach().numpy() == pytest.approx(posterior.response.decode(means[7]), abs=1e-3)
+    posterior.save(tmp_path / "model")
+    loaded = addgp.load(tmp_path / "model")
+    assert np.array_equal(loaded.interval(new), posterior.interval(new))
+    pd.testing.assert_frame_equal(loaded.extend(3).draws, posterior.extend(3).draws)
+
+
+def test_a_checkpoint_resumes_with_the_many_way_terms(fitted, tmp_path):
+    X, y, _ = fitted
+    first, again = (quick(AddGP.adaptive(), X, y, warmup=10, draws=3, checkpoint=tmp_path / "run") for _ in range(2))
+    assert "rough" in first.draws and first.draws.equals(again.draws)
+    assert np.array_equal(first.predict(X), again.predict(X))
+
+
+def test_chains_that_agree_on_sigma_and_f_but_not_on_a_share_do_not_agree():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(200, 3))
+    y = np.sin(5 * X[:, 0]) + 4 * (X[:, 1] - 0.5) * (X[:, 2] - 0.5) + 0.2 * rng.normal(size=200)
+    posterior = quick(AddGP(structure=[(0,), (1, 2)]), X, y, draws=200)
+    assert posterior.summary().to_dict()["converged"]
+
+    def without_pair(draw):
+        (function,) = draw.functions
+        parts = tuple(part for part in function.parts if len(part.basis.component.B) == 1)
+        return replace(draw, functions=(Function(parts, function.linear),))
+
+    first, second = posterior.record.run.draws
+    split = Posterior(
+        replace(posterior.record, run=replace(posterior.record.run, draws=[first, list(map(without_pair, second))]))
+    )
+    table = split.diagnostics()
+    assert table.r_hat[["sigma", "f"]].max() < 1.1 < table.r_hat["shares"] and table.probability_error["shares"] > 0.2
+    assert "DISAGREE" in str(split.summary()) and not split.findings.convergence.is_precise
+    with pytest.warns(addgp.ConvergenceWarning, match="shares.*a probability"):
+        split.findings.convergence.warn()
+
+
+def test_copied_rows_count_once_and_replicates_count_in_full():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(120, 4))
+    y, rows = np.sin(5 * X[:, 0]) + 0.3 * rng.normal(size=120), np.r_[:120, :30]
+    copied = quick(AddGP.adaptive(), X[rows], y[rows])
+    assert copied.draws.sigma.mean() == pytest.approx(0.3, rel=0.2) and copied.select() == [0]
+    assert "30 rows repeat" in str(copied.summary())
+    checked = copied.leave_one_out()
+    assert (
+        checked["observed"].to_numpy() == pytest.approx(y[rows])
+        and (checked["mean"][120:] == checked["mean"][:30].to_numpy()).all()
+    )
+    design = np.tile(rng.uniform(size=(20, 4)), (6, 1))
+    for X, y in [
+        (design, (design[:, 0] * 3 + rng.normal(size=120)).round()),
+        (design.round()[:, :2], design[:, 0].round()),
+    ]:
+        assert quick(AddGP(), X, y, warmup=0, draws=1).record.problem.n == 120
