@@ -49,7 +49,7 @@ class AddGPModel(Model):
         # Not submodules: some acquisitions cast the model to the type of X, and these must stay in float64.
         self.members = [_Conditioned(gp) for gp in gps]
         self.has_noise = fit.likelihood.has_sigma
-        self.noise = torch.tensor(fit.response.scale * fit.sigmas[chosen]).square()
+        self.noise = torch.tensor(fit.response.scale * fit.sigmas[chosen]).square() / fit.problem.typical_weight
         self.response, self._sigma = fit.response, fit.typical_sigma
         self._encode, self._width = gps[0].encode, gps[0].train_inputs[0].shape[-1]
 

@@ -63,6 +63,8 @@ class AddGP(Settings):
         many_way: True adds a smooth and a rough term on all predictors at once, up to 2,500 rows. "auto" fits
             either those or the components and curves, whichever two short pilot runs favour.
         merge_copies: Count rows once that repeat another in every column and in y, unless chance explains that.
+        find_wild_cells: Name the cells that lie over 20 ranges beyond the rest of their column. Without `warp` they
+            are taken as missing.
         curves: With prior probability one half, add a term that gives every predictor a small, rough main effect.
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         terms: Further terms with fixed features, as a list of your own `addgp.terms.LinearTerm` objects.
@@ -149,7 +151,7 @@ class AddGP(Settings):
 
         save = (lambda run: saver.write(Record(problem, run))) if saver else None
         run = advance(
-            problem, run, n_jobs, progress, save, lambda run: posterior_of(run).findings.convergence.is_precise
+            problem, run, n_jobs, progress, save, lambda run: posterior_of(run).findings.convergence.shortfall
         )
         posterior = posterior_of(run)
         posterior.findings.convergence.warn()
@@ -204,7 +206,7 @@ def _last_states(start: Posterior, problem: Problem) -> list[tuple[State, ...]]:
     # New rows can make a constant column usable, which renumbers the predictors, or change which terms there are.
     if before.domain.encoder.predictors != encoder.predictors or _terms(before) != _terms(problem):
         return []
-    kinds: dict[str, Any] = {kind.name: kind for prior in problem.priors for kind in (*prior.linear, *prior.joint)}
+    kinds = problem.priors[0].kinds
 
     def rebound(state: State) -> State:
         linear = tuple(replace(term, kind=kinds[term.kind.name]) for term in state.linear)
@@ -213,7 +215,7 @@ def _last_states(start: Posterior, problem: Problem) -> list[tuple[State, ...]]:
     return [tuple(rebound(position.state) for position in chain.positions) for chain in start.record.run.chains]
 
 
-def _terms(problem: Problem) -> list[tuple[str, object]]:
+def _terms(problem: Problem) -> list[tuple[str, Any]]:
     """Their names, and what fixes how many scales they have."""
     prior = problem.priors[0]
     return [(k.name, k.df and k.size(problem.domain)) for k in prior.linear] + [

@@ -16,6 +16,7 @@ from addgp.data.tables import Label
 from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.convergence import Convergence
+from addgp.interpret.credible_sets import credible_sets
 from addgp.interpret.findings import Findings
 from addgp.interpret.shapes import Shapes
 from addgp.interpret.structure import Structure
@@ -55,6 +56,7 @@ class Posterior:
     trends = delegate("findings.structure", Structure.trends)
     importance = delegate("findings.structure", Structure.importance)
     select = delegate("findings.structure", Structure.select)
+    credible_sets = delegate("findings.structure", credible_sets)
     sobol = delegate("findings.structure", Structure.sobol)
     inclusion = delegate("findings.structure", Structure.inclusion)
     bayes_factors = delegate("findings.structure", Structure.bayes_factors)

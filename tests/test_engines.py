@@ -12,7 +12,6 @@ import torch
 from laws import problem_for
 from scipy import stats
 
-from addgp.terms import many_way
 from addgp import AddGP
 from addgp.engines import Conditional, Engine, Plan
 from addgp.engines.engine import lower_gram
@@ -23,7 +22,7 @@ from addgp.mcmc.coordinates import Point, ever_present
 from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
 from addgp.prior import State, binding
-from addgp.terms import Fixed, Linear
+from addgp.terms import Fixed, Linear, many_way
 from addgp.terms.intercept import Intercept
 
 Component = partial(AnyComponent, kernel=KERNELS["se"])

@@ -153,7 +153,7 @@ def test_chains_that_agree_on_sigma_and_f_but_not_on_a_share_do_not_agree():
     )
     table = split.diagnostics()
     assert table.r_hat[["sigma", "f"]].max() < 1.1 < table.r_hat["shares"] and table.probability_error["shares"] > 0.2
-    assert "DISAGREE" in str(split.summary()) and not split.findings.convergence.is_precise
+    assert "DISAGREE" in str(split.summary()) and split.findings.convergence.shortfall > 1
     with pytest.warns(addgp.ConvergenceWarning, match="shares.*a probability"):
         split.findings.convergence.warn()
 

@@ -14,6 +14,7 @@ from addgp.data.columns import NUMBER, Column, identifies_rows, is_plain_number,
 from addgp.data.confounders import Confounder
 from addgp.data.tables import Label, as_frame, labels_of, listing, plain, suggestion
 from addgp.data.warp import Warp
+from addgp.data.wild import wild_cells
 
 SOURCE = "addgp.source"  # the key in a frame's `attrs` under which the command line says how it read the file
 FARTHEST = 1e6  # in ranges; a value beyond it is as far from the data as one can be, and its square would overflow
@@ -46,6 +47,7 @@ class Encoder:
     confounders: list[Confounder]
     groups: dict[Label, Column]
     source: dict[str, Any]  # what `addgp predict` must know of the training file; empty for other tables
+    wild_cells: list[tuple[Label, Label, float]]  # the row, column and value of each
 
     @classmethod
     def fit(
@@ -57,6 +59,7 @@ class Encoder:
         always: Any = (),
         groups: Any = (),
         main_only: Any = (),
+        find_wild_cells: bool = False,
     ) -> tuple["Encoder", Design]:
         """Learn the columns of a training table, and encode it."""
         frame, named = as_frame(X)
@@ -76,7 +79,14 @@ class Encoder:
         }
         values = _read(frame, sources, candidates, types)
         counts = np.array([len(types.get(label, NUMBER).levels) for label in candidates], dtype=np.int64)
-        low, span, reasons = _ranges(values, candidates, counts, known_ranges(bounds, columns, candidates, types))
+        known, wild = known_ranges(bounds, columns, candidates, types), []
+        suspects = np.flatnonzero((counts == 0) & np.isnan(known[:, 0]) & find_wild_cells)
+        for block in _blocks(suspects, len(frame)):
+            for i, k in np.argwhere(wild_cells(values[:, _as_slice(block)])).tolist():
+                wild.append((plain(frame.index[i]), candidates[block[k]], float(values[i, block[k]])))
+                if not warp:  # ranks would tame it
+                    values[i, block[k]] = np.nan
+        low, span, reasons = _ranges(values, candidates, counts, known)
 
         fitted = {label: Confounder.fit(frame.iloc[:, where[label]], label) for label in roles["always"]}
         left_out = {candidates[j]: reason for j, reason in reasons.items()}
@@ -103,6 +113,7 @@ class Encoder:
             confounders=[confounder for confounder in fitted.values() if confounder is not None],
             groups={label: Column.category(frame.iloc[:, where[label]], label) for label in roles["groups"]},
             source=dict(frame.attrs.get(SOURCE, {})),
+            wild_cells=wild,
         )
         unit = encoder._scale(_keep_columns(values, kept))
         if warp:

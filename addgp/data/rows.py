@@ -114,5 +114,10 @@ def evenly_spaced(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
+def scattered(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` rows, always the same. Even spacing would see one kind of row in a repeating order."""
+    return np.arange(count) if count <= most else np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
 def subset(design: Design, rows: np.ndarray | slice) -> Design:
     return Design(np.asfortranarray(design.unit[rows]), design.always[rows], design.groups[rows])

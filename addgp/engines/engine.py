@@ -7,6 +7,7 @@ engine the case of a diagonal D, and a state may mix both.
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -191,7 +192,7 @@ class Engine:
 
     def _gram(self, term: Linear) -> Tensor:
         """A linear term's covariance at L = 1, kept while its local scales stay."""
-        known = self.rows.cached((term.kind.name, "gram"), lambda _: [None, None])
+        known: list[Any] = self.rows.cached((term.kind.name, "gram"), lambda _: [None, None])
         if known[1] is None or known[0] is not term.local:
             features = replace(term, L=1.0).features(self.rows)
             known[:] = term.local, features.T @ features

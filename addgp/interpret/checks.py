@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from scipy import special
 
 from addgp._util.arguments import check_count
-from addgp.data.rows import evenly_spaced
+from addgp.data.rows import evenly_spaced, scattered
 from addgp.data.transform import normal_mean
 from addgp.interpret.inference_data import inference_data
 from addgp.likelihoods import Given
@@ -53,7 +53,7 @@ class Checks:
         return table["log_density"].to_numpy(copy=True)
 
     def leave_one_out(self, *, draws: int | None = None, rows: int | None = None) -> pd.DataFrame:
-        """Each training row as the other rows predict it, or `rows` evenly spaced ones. The index is the position.
+        """Each training row as the other rows predict it, or `rows` scattered ones. The index is the position.
 
         The frame has `observed`, the predicted `mean`, `log_density`, `pit` (the predictive distribution function at
         the observed value, uniform if the model is calibrated, and randomised for classes and counts), `pareto_k`,
@@ -70,7 +70,7 @@ class Checks:
             )
         chosen, listed = (
             evenly_spaced(len(fit.draws), draws),
-            evenly_spaced(len(self._sources), rows or len(self._sources)),
+            scattered(len(self._sources), rows or len(self._sources)),
         )
         kept = self._sources[listed]
         centres, spreads, log_densities = self._held_out(chosen, kept)

@@ -44,11 +44,13 @@ class Convergence:
         return found + [f"a probability (Monte Carlo error {error:.2f})"] * bool(error > LARGEST_ERROR)
 
     @property
-    def is_precise(self) -> bool:
-        """Whether the findings need no longer run. Shares come from a bounded number of draws, and so does their ESS."""
+    def shortfall(self) -> float:
+        """How many times too short the run is. Shares come from a bounded number of draws, which bounds their ESS."""
         r_hat, ess, error = self._table.loc["shares"]
         enough = min(TUNING.enough_ess, len(self.structure.anova.draws) / 2)
-        return not (r_hat > TUNING.low_enough_r_hat or ess < enough or error > 0.72 / enough**0.5)
+        # A probability of one half has an error of 0.05 at an ESS of 100.
+        ratios = [(r_hat - 1) / (TUNING.low_enough_r_hat - 1), enough / ess, 2 * enough * error**2]
+        return float(np.nanmax(ratios))
 
     def warn(self) -> None:
         run = self.structure.fit.run
@@ -66,8 +68,7 @@ class Convergence:
         structure, anova = self.structure, self.structure.anova
         whole, shape = structure.response_variances[anova.draws], (len(structure.fit.run.chains), -1)
         shares = anova.variances / whole
-        totals = anova.totals([(j,) for j in range(structure.fit.domain.p)]) / whole
-        events = np.vstack([shares > structure.min_share, totals > structure.resolvable_share])
+        events = np.vstack([shares > structure.min_share, structure.matters])
         listed = shares[(shares > structure.min_share).mean(1) >= LISTED_PROBABILITY]
         by_chain = np.arange(len(anova.draws)).reshape(shape)
         return listed[:, by_chain], events[events.var(1) > 0.02][:, by_chain].astype(float)

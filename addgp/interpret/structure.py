@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from addgp._util.arguments import check_count, check_fraction
-from addgp.data.rows import ColumnSet, evenly_spaced, subset
+from addgp.data.rows import ColumnSet, evenly_spaced, scattered, subset
 from addgp.data.tables import Label
 from addgp.interpret.anova import Anova, affordable_draws, decompose
 from addgp.interpret.estimates import estimate, label_index, positions
@@ -165,7 +165,7 @@ class Structure:
         fit, problem = self.fit, self.fit.problem
 
         def explained() -> np.ndarray:
-            return fit.functions.at(subset(problem.design, evenly_spaced(problem.n, VARIANCE_ROWS)))[1].var(1)
+            return fit.functions.at(subset(problem.design, scattered(problem.n, VARIANCE_ROWS)))[1].var(1)
 
         total = explained() + 1 if fit.shown else fit.likelihood.total_variance(problem.data, self._given, explained)
         return np.broadcast_to(total, len(fit.draws))
@@ -173,6 +173,12 @@ class Structure:
     @property
     def _given(self) -> Given:
         return Given(self.fit.sigmas, self.fit.parameters)
+
+    @cached_property
+    def matters(self) -> np.ndarray:
+        """Whether each predictor does, in each of `anova.draws`."""
+        totals = self.anova.totals([(j,) for j in range(self.fit.domain.p)])
+        return totals / self.response_variances[self.anova.draws] > self.resolvable_share
 
     @cached_property
     def min_share(self) -> float:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from addgp._util.memory import empty
-from addgp.data.rows import Axis, evenly_spaced
+from addgp.data.rows import Axis, scattered
 from addgp.kernels.bases import SectionBasis
 from addgp.kernels.product import Component
 
@@ -16,11 +16,11 @@ BLOCK_ROWS = 2048
 
 
 class InducingRows:
-    """Evenly spaced rows. For given rows, noise variance and cap, how many are taken depends on the component alone."""
+    """Scattered rows. For given rows, noise variance and cap, how many are taken depends on the component alone."""
 
     def __init__(self, n: int, noise_variance: float, cap: int) -> None:
         # Shuffled once and for all, so that the first few are spread over a sorted table too.
-        self.order = np.random.RandomState(0).permutation(evenly_spaced(n, cap))
+        self.order = np.random.RandomState(0).permutation(scattered(n, cap))
         self.threshold = TOLERANCE * noise_variance / n
 
     def basis(self, component: Component, axes: tuple[Axis, ...], rows: Tensor) -> tuple[SectionBasis, Tensor]:

@@ -1,6 +1,7 @@
 """Student's t noise: normal noise whose precision has a gamma law."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
@@ -8,6 +9,7 @@ from scipy import special
 from addgp.likelihoods.base import Given, Likelihood, Observations, PseudoData, Values, interquartile_range, log_normal
 
 SCALE_STEPS = np.linspace(0, 1, 48)[:, None]
+WILD_SDS = 6.0
 
 
 class Student(Likelihood):
@@ -34,6 +36,13 @@ class Student(Likelihood):
 
     def bulk_spread(self, data: Observations) -> float:
         return interquartile_range(data)
+
+    def total_variance(self, data: Observations, given: Given, explained: Callable[[], np.ndarray]) -> Values:
+        """That of y, but for rows that lie far beyond both its quartiles and all that f explains."""
+        values = data.y - data.offset
+        first, middle, third = np.quantile(values, [0.25, 0.5, 0.75])
+        reach = WILD_SDS * math.sqrt(max(third - first, float(np.mean(given.sigma))) ** 2 + float(explained().mean()))
+        return float(np.var(values[np.abs(values - middle) <= reach]) or np.var(values))
 
     def marginal_log_density(self, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, given: Given) -> np.ndarray:
         """Over η the integrand can have two narrow peaks. Over the log of the latent precision it is smooth."""

@@ -16,12 +16,10 @@ LARGEST_COORDINATE = 20.0  # no chain goes this far, and exponentials of it are 
 
 def ever_present(prior: Prior, state: State) -> list[Term | None]:
     """σ, as None, and the terms with scales that no move adds or removes, in a fixed order."""
-    found = {term.kind.name: term for term in (*state.linear, *state.joint)}
-    kinds = [
-        *(kind.name for kind in prior.linear if kind.is_scaled and not kind.optional),
-        *(k.name for k in prior.joint),
-    ]
-    return [None] * (prior.sigma_range[0] < prior.sigma_range[1]) + [found[name] for name in kinds if name in found]
+    found: dict[str, Term] = {t.kind.name: t for t in state.linear if t.kind.is_scaled and not t.kind.optional}
+    found |= {term.kind.name: term for term in state.joint}
+    sigma: list[Term | None] = [None] if prior.sigma_range[0] < prior.sigma_range[1] else []
+    return sigma + [found[name] for name in prior.kinds if name in found]
 
 
 def costly_components(engine: Engine) -> list[Component]:

@@ -55,6 +55,7 @@ class Hamiltonian:
     def __init__(self, prior: Prior, metric: Metric, momentum: Momentum) -> None:
         self.prior, self.metric, self.momentum, self.step_size = prior, metric, momentum, metric.step
         self._here: _Phase | None = None
+        self._normals = momentum.normals
 
     def step(self, engine: Engine, rng: np.random.Generator, persists: bool = True) -> tuple[bool, float]:
         """One leapfrog step. Returns whether it was accepted, and with what probability.

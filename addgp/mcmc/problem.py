@@ -9,7 +9,7 @@ import torch
 
 from addgp.data import Design, Response, check_offset
 from addgp.data.copies import distinct_rows
-from addgp.data.rows import Domain, Rows, evenly_spaced, subset
+from addgp.data.rows import Domain, Rows, evenly_spaced, scattered, subset
 from addgp.data.transform import Transform
 from addgp.engines import Engine, Plan
 from addgp.engines.plan import check_memory
@@ -37,6 +37,7 @@ class Problem:
     engine: str = "auto"
     device: str = "cpu"
     source_rows: np.ndarray | None = None  # if copies were merged, the row here of each row of the user's table
+    typical_weight: float = 1.0  # that of a new row which is given none
     low_rank_only: bool = False  # a pilot may do without costly components
 
     @classmethod
@@ -62,7 +63,19 @@ class Problem:
         baseline = likelihood.baseline(data) if settings.standardize else 0.0
         priors = priors_for(settings, domain, design, data, Plan.choose(engine, len(data.y)).dense)
         data = replace(data, offset=data.offset + baseline)
-        return cls(settings, response, baseline, domain, design, data, priors, engine, source_rows=source_rows)
+        weight = 1.0 if data.weights is None else float(np.median(data.weights))
+        return cls(
+            settings,
+            response,
+            baseline,
+            domain,
+            design,
+            data,
+            priors,
+            engine,
+            source_rows=source_rows,
+            typical_weight=weight,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers rebuild the cached tensors, which is cheaper than sending them."""
@@ -80,9 +93,9 @@ class Problem:
     def rows(self) -> Rows:
         return Rows.of(self.domain, self.design, self.device)
 
-    @property
-    def screened_rows(self) -> slice:
-        return slice(None, None, -(-self.n // TUNING.most_screened_rows))
+    @cached_property
+    def screened_rows(self) -> np.ndarray | slice:
+        return slice(None) if self.n <= TUNING.most_screened_rows else scattered(self.n, TUNING.most_screened_rows)
 
     @property
     def probe_rows(self) -> np.ndarray:

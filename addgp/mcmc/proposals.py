@@ -138,7 +138,7 @@ class ScaleNormal(NamedTuple):
 
 
 class ScaleProposal:
-    """The kernel and (A, L) for a new component on B: a mixture of the prior, warm-up's memory and the components it replaces."""
+    """A new component on B, from a mixture of the prior, warm-up's memory and the components that it replaces."""
 
     def __init__(self, prior: ComponentPrior, shortlist: Shortlist, noise_sd: float, n: int) -> None:
         self.prior, self.shortlist = prior, shortlist

@@ -77,9 +77,9 @@ def advance(
     n_jobs: int | None,
     progress: bool | None,
     after_round: Callable[[Run], None] | None = None,
-    is_precise: Callable[[Run], bool] = lambda run: True,
+    shortfall: Callable[[Run], float] = lambda run: 0.0,
 ) -> Run:
-    """Finish a run. Ctrl-C after the first kept draws returns it incomplete. `is_precise` judges its findings."""
+    """Finish a run. Ctrl-C after the first kept draws returns it incomplete. `shortfall` judges its findings."""
     done = run.warmup_sweeps - sum(now.sweeps for now in run.warmup) + run.kept
     total = run.warmup_sweeps + run.wanted_draws
     bar = tqdm(total=total, initial=done, unit="sweep", disable=None if progress is None else not progress)
@@ -98,7 +98,7 @@ def advance(
                         run.wanted_draws - run.kept,
                     )
                     run = _sample(problem, run, sweeps, parallel)
-                    run = _prolonged(problem, run, is_precise)
+                    run = _prolonged(problem, run, shortfall)
                 states = [chain.positions[0].state for chain in run.chains]
                 K, sigma = np.mean([(len(state.components), state.sigma) for state in states], 0)
                 bar.set_description("sampling" if run.kept else "warm-up", refresh=False)
@@ -144,13 +144,15 @@ def _sample(problem: Problem, run: Run, sweeps: int, parallel: Parallel) -> Run:
     return replace(run, chains=[chain for chain, _ in results], draws=draws)
 
 
-def _prolonged(problem: Problem, run: Run, is_precise: Callable[[Run], bool]) -> Run:
-    """Findings are costly to judge, so they wait for σ and f, and a run that fails on them doubles."""
+def _prolonged(problem: Problem, run: Run, shortfall: Callable[[Run], float]) -> Run:
+    """Findings are costly to judge, so they wait for σ and f, and the run then grows by what they lack."""
     spent = sum(chain.work for chain in run.chains) / np.clip(problem.n / 20, *TUNING.extension_work)
     if not (run.wanted_draws == run.kept < run.most_draws and spent < 1):
         return run
     if run.kept * len(run.chains) < TUNING.judged_draws or not has_converged(run.draws):
         more = TUNING.sampling_round
+    elif (ratio := shortfall(run)) > 1:
+        more = math.ceil(run.kept * min(1.25 * ratio - 1, 1.0, 1 / max(spent, 1e-9) - 1))
     else:
-        more = 0 if is_precise(run) else math.ceil(run.kept * min(1.0, 1 / max(spent, 1e-9) - 1))
+        more = 0
     return replace(run, wanted_draws=min(run.kept + more, run.most_draws))

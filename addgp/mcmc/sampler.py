@@ -132,13 +132,7 @@ class Sampler:
         for function in [] if self.warming else self.functions:
             moves |= {move: (counts + moves.get(move, 0)).tolist() for move, counts in function.tally.items()}
         positions = tuple(
-            replace(
-                position,
-                state=function.engine.state,
-                fitted=fitted if self.likelihood.has_latents else None,
-                metric=function.hamiltonian and function.hamiltonian.metric,
-                momentum=function.hamiltonian and function.hamiltonian.momentum,
-            )
+            function.paused(position, fitted if self.likelihood.has_latents else None)
             for position, function, fitted in zip(self.chain.positions, self.functions, self.fitted, strict=True)
         )
         failures = self.chain.failures + sum(f.failures + f.engine.failures for f in self.functions)
@@ -146,7 +140,7 @@ class Sampler:
         return Chain(positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves)
 
     def latent_log_ratio(self) -> float:
-        """log p(y | f) − log p(pseudo-data | f) at the mean of f. Added to the engine's likelihood, it estimates y's."""
+        """log p(y | f) − log p(pseudo-data | f) at the mean of f. It turns the engine's likelihood into y's."""
         if not self.likelihood.has_latents:
             return 0.0
         pseudo, sigma, f = self.active.engine.pseudo, self.sigma, Conditional(self.active.engine).mean_fitted()

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,7 @@ class FunctionSampler:
         self.tally: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))
         self._counted_work = 0.0
         self.follow(shortlist)
+        self.hamiltonian: Hamiltonian | None
         self.use(start.metric, start.momentum)
 
     @property
@@ -95,7 +97,13 @@ class FunctionSampler:
         return special.log_softmax(chi_squares.clip(max=TUNING.largest_score) / 2)
 
     def use(self, metric: Metric | None, momentum: Momentum | None = None) -> None:
-        self.hamiltonian = metric and Hamiltonian(self.prior, metric, momentum or Momentum.draw(metric, self.rng))
+        self.hamiltonian = None
+        if metric is not None:
+            self.hamiltonian = Hamiltonian(self.prior, metric, momentum or Momentum.draw(metric, self.rng))
+
+    def paused(self, start: Position, fitted: np.ndarray | None) -> Position:
+        metric, momentum = (self.hamiltonian.metric, self.hamiltonian.momentum) if self.hamiltonian else (None, None)
+        return replace(start, state=self.engine.state, fitted=fitted, metric=metric, momentum=momentum)
 
     def restart(self, state: State, noise_floor: float | None = None) -> None:
         """Jump to another state or truncation. Only warm-up may do this."""

@@ -1,4 +1,4 @@
-"""The sampler's tuning constants. They change how soon it gets there, and never the posterior.
+"""The sampler's tuning constants. Every move is right whatever their values.
 
 Work is counted in nominal seconds, from operations and not from a clock, so that a seed fixes the draws.
 """

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from addgp._util.text import number, printable
-from addgp.data.rows import evenly_spaced
+from addgp.data.rows import scattered
 from addgp.interpret.findings import Findings
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
@@ -89,7 +89,7 @@ def say(ax: Axes, text: str) -> None:
 
 
 def shown_rows(findings: Findings, most: int = MOST_POINTS) -> np.ndarray:
-    return evenly_spaced(findings.problem.n, most)
+    return scattered(findings.problem.n, most)
 
 
 def dots(ax: Axes, x: np.ndarray, y: np.ndarray, colour: str = INK) -> Any:

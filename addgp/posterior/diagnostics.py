@@ -3,6 +3,7 @@
 import numpy as np
 
 from addgp.kernels import SectionBasis
+from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.scouting import pair_screen_width
 from addgp.posterior.fit import Fit
 
@@ -32,7 +33,13 @@ def notes(fit: Fit) -> list[str]:
             f"{len(problem.source_rows) - problem.n:,} rows repeat another in every column and in y, and were counted "
             "once. If they are separate measurements, pass merge_copies=False (--keep-copies on the command line)."
         )
-    width = pair_screen_width(len(range(problem.n)[problem.screened_rows]), fit.domain.p)
+    if wild := fit.encoder.wild_cells:
+        cells = "; ".join(f"{value:g} in column {label!r}, row {row}" for row, label, value in wild[:5])
+        found.append(
+            f"{len(wild):,} cell{'s lie' if len(wild) > 1 else ' lies'} far outside the rest of the column: {cells}. "
+            + ("They count by their rank." if settings.warp else "They were taken as missing.")
+        )
+    width = pair_screen_width(min(problem.n, TUNING.most_screened_rows), fit.domain.p)
     if width < fit.domain.p and settings.D0 > 1 and fit.prior.components.structure is None:
         found.append(
             f"Each search for pairs covered {width:,} of {fit.domain.p:,} predictors, so an interaction whose "

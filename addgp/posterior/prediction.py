@@ -18,7 +18,7 @@ from addgp.posterior.mixture import Mixture
 class Predictor:
     """`scale="link"` gives log odds, log means or the transformed y in place of E[y | x].
 
-    `offset` and `weights` describe the new rows; they default to 0 and 1.
+    `offset` and `weights` describe the new rows; they default to 0 and to the median training weight.
     """
 
     fit: Fit
@@ -141,15 +141,13 @@ class Predictor:
 
 def encode_rows(fit: Fit, X: Any, offset: Any, weights: Any = None) -> tuple[Design, np.ndarray, np.ndarray]:
     """New rows, their offsets on the model's scale, and their multiples of σ."""
-    design, offset, weights = fit.encoder.transform(X), check_offset(offset, X), fit.likelihood.read_weights(weights, X)
+    design, offset, weighted = fit.encoder.transform(X), check_offset(offset, X), weights is not None
+    weights = fit.likelihood.read_weights(weights, X)
     for name, given in (("offset", offset is not None and offset.any()), ("weights", weights is not None)):
         if given and fit.response.transform is not None:
             raise ValueError(
                 f"{name} has no meaning for a transformed y. Leave it out, or refit with transform_y=False."
             )
     n = len(design.unit)
-    return (
-        design,
-        np.zeros(n) if offset is None else offset / fit.unit,
-        np.ones(n) if weights is None else weights**-0.5,
-    )
+    weights = np.full(n, 1.0 if weighted else fit.problem.typical_weight) if weights is None else weights
+    return design, np.zeros(n) if offset is None else offset / fit.unit, weights**-0.5

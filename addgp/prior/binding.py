@@ -36,7 +36,9 @@ MOST_JOINT_COLUMNS = 2000  # with more, all rows are equally far apart, and the 
 
 
 def encode(settings: Settings, X: Any) -> tuple[Domain, Design]:
-    roles = {name: getattr(settings, name) for name in ("bounds", "warp", "always", "groups", "main_only")}
+    roles = {
+        name: getattr(settings, name) for name in ("bounds", "warp", "always", "groups", "main_only", "find_wild_cells")
+    }
     encoder, design = Encoder.fit(X, **roles)
     if settings.warp and settings.many_way is not True and _mostly_near_copies(design.unit):
         encoder, design = replace(encoder, warp=None), replace(design, unit=encoder.unwarped(design.unit))

@@ -27,6 +27,11 @@ class Prior:
     def optional(self) -> list[LinearTerm]:
         return [kind for kind in self.linear if kind.optional]
 
+    @property
+    def kinds(self) -> dict[str, Any]:
+        """The linear and many-way terms, by name."""
+        return {kind.name: kind for kind in self.linear} | {kind.name: kind for kind in self.joint}
+
     def law(self, term: Term) -> Any:
         """What knows a term's prior. Each has `log_density`, and for gradient moves `coordinates`, `moved`,
         `log_gradient`, `precisions` and `jacobian`."""

@@ -63,6 +63,7 @@ class Settings(ComponentSettings):
     main_only: Any = None
     warp: bool = False
     merge_copies: bool = True
+    find_wild_cells: bool = True
     transform_y: bool = False
     structure: Any = None
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.data.rows import Rows, evenly_spaced, subset
+from addgp.data.rows import Rows, scattered, subset
+from addgp.interpret.credible_sets import credible_sets
 from addgp.interpret.estimates import estimate
 from addgp.interpret.findings import Findings
 from addgp.interpret.structure import LISTED_PROBABILITY, VARIANCE_ROWS
@@ -39,6 +40,10 @@ def gather(findings: Findings) -> dict[str, Any]:
         "effect_draws": len(findings.structure.anova.draws),
         "effects": _effects(findings),
         "total_share": findings.structure.mean_shares.sum(),
+        "credible_sets": [
+            {"columns": labels, "names": list(map(findings.name_of, labels)), "probability": probability}
+            for labels, probability in credible_sets(findings.structure, LEVEL).itertuples(index=False)
+        ],
         "fdr": FDR,
         "selected": [{"column": label, "name": findings.name_of(label)} for label in findings.structure.select(FDR)],
         **{f"{kind.name}_term": _optional_term(findings, kind) for kind in optional},
@@ -76,7 +81,7 @@ def _optional_term(findings: Findings, kind: LinearTerm) -> dict[str, Any]:
     """Its share is taken over the training rows, since many correlated columns may each carry a little of it."""
     fit, problem, share = findings.structure.fit, findings.problem, 0.0
     if kind in fit.functions.linear:
-        rows = Rows.of(problem.domain, subset(problem.design, evenly_spaced(problem.n, VARIANCE_ROWS)))
+        rows = Rows.of(problem.domain, subset(problem.design, scattered(problem.n, VARIANCE_ROWS)))
         variances = (fit.functions.linear[kind][1] @ kind.on(rows)).numpy().var(1)
         share = float(np.mean(variances / findings.structure.response_variances))
     description = kind.description or f"The term {kind.name!r}"

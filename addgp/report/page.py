@@ -81,7 +81,7 @@ def _scores(findings: Findings) -> Table:
         ["Mean log predictive density", f"{densities.mean():.3f} ± {densities.sem():.3f}"],
         ["Rows too influential to check reliably", f"{(~table['reliable']).sum():,}"],
     ]
-    footnote = f"From {len(table):,} evenly spaced rows of {n:,}." if len(table) < n else ""
+    footnote = f"From {len(table):,} scattered rows of {n:,}." if len(table) < n else ""
     return Table("Each row predicted from the others", ["measure", "value"], "<>", rows, footnote)
 
 

@@ -10,7 +10,7 @@ from addgp.interpret.findings import Findings
 from addgp.report.facts import STRAIGHT_SHAPES, gather
 from addgp.report.markup import render
 
-MOST_ROWS, MOST_NAMES = 20, 12
+MOST_ROWS, MOST_NAMES, MOST_SETS = 20, 12, 5
 WIDTH = 80
 CANCELLING_SHARE = 2.0
 FEWEST_EFFECTIVE_DRAWS = 100
@@ -93,6 +93,11 @@ class Summary:
             if selected
             else f"No predictor is selected {rate}."
         ]
+        for found in [found for found in f["credible_sets"] if len(found["names"]) > 1][:MOST_SETS]:
+            sentences.append(
+                f"One of these {len(found['names'])} matters, with probability {found['probability']:.2f}, and they "
+                f"are too alike to say which: {listed(found['names'])}."
+            )
         if interactions:
             sentences.append(f"{counted(len(interactions), 'probable interaction')}: {listed(interactions)}.")
         elif selected and probable and all(effect["shape"] in STRAIGHT_SHAPES for effect in probable):

@@ -56,7 +56,7 @@ def dump_run(run: Run) -> dict[str, Any]:
 
 def load_run(tree: dict[str, Any], problem: Problem) -> Run:
     named = _user_code(problem.settings)
-    named["terms"] = {kind.name: kind for prior in problem.priors for kind in (*prior.linear, *prior.joint)}
+    named["terms"] = problem.priors[0].kinds
     return RUN.load(tree["run"], Context(named, tree["tables"]))
 
 

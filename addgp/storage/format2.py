@@ -26,7 +26,14 @@ PRESET = PAPER | {
 }
 # fmt: on
 # The values of later settings that state the prior of format 2.
-LATER_SETTINGS = {"kernel": "se", "terms": None, "slope_df": None, "many_way": False, "merge_copies": False}
+LATER_SETTINGS = {
+    "kernel": "se",
+    "terms": None,
+    "slope_df": None,
+    "many_way": False,
+    "merge_copies": False,
+    "find_wild_cells": False,
+}
 TERM_NAMES = {-1: "curves", 0: "intercept", 1: "confounders", 2: "linear"}  # and groups from 3
 
 
@@ -72,7 +79,11 @@ def migrate(old: Any) -> dict[str, Any]:
         "baseline": old["baseline"],
         "engine": problem["engine"],
         "source_rows": None,
-        "domain": {"encoder": encoder | {"predictors": encoder["labels"]}, "missing_at": problem["space"]["gaps"]},
+        "typical_weight": 1.0,
+        "domain": {
+            "encoder": encoder | {"predictors": encoder["labels"], "wild_cells": []},
+            "missing_at": problem["space"]["gaps"],
+        },
         "design": {"predictors": design["unit"], "confounders": design["always"], "groups": design["groups"]},
         "data": data | {"row_weights": data["weights"]},
         "priors": [_prior(problem["prior"], problem["space"])],

@@ -35,7 +35,7 @@ VALUES = Many(PLAIN)
 COLUMN = Struct(Column, "kind levels")
 ENCODER = Struct(
     Encoder,
-    "columns named predictors left_out low span level_counts main_only source",
+    "columns named predictors left_out low span level_counts main_only source wild_cells",
     types=Keyed(COLUMN),
     warp=Struct(Warp, "knots ranks"),
     confounders=Many(Struct(Confounder, "label centres scales", column=COLUMN), list),
@@ -83,7 +83,7 @@ PRIOR = Struct(
 )
 PROBLEM = Struct(
     Problem,
-    "settings baseline engine source_rows",
+    "settings baseline engine source_rows typical_weight",
     response=Struct(Response, "name centre scale classes", transform=TRANSFORM),
     domain=Struct(Domain, "missing_at", encoder=ENCODER),
     design=Struct(Design, "predictors confounders groups", {"predictors": "unit", "confounders": "always"}),

@@ -72,7 +72,7 @@ class LogUniform:
 
 @dataclass(frozen=True)
 class BetaPrime:
-    """(L / scale)² has the beta prime law: the density of L goes as L^(2a − 1) near zero, and its tail as L^(−2b − 1)."""
+    """(L / scale)² has the beta prime law: L's density goes as L^(2a − 1) near zero, and as L^(−2b − 1) far out."""
 
     a: float
     b: float

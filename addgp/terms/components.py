@@ -13,7 +13,7 @@ from addgp.kernels import Component, ProductKernel
 from addgp.terms.amplitudes import Amplitude, HalfNormal, LogNormal, log_normal
 
 LARGEST_LOG_SCALE = 300.0  # the prior is cut off here, where squares would overflow
-KERNEL_RATIO = 0.25
+KERNEL_RATIO = 0.25  # per column, of each kernel to the one before it: rough in many columns at once is noise
 CUT_SD = 0.02  # no derivative shows how well the data fix a cut, which is about this well
 
 
@@ -38,7 +38,7 @@ class ComponentPrior:
     """The prior for one table. `structure`, if given, fixes the sets B."""
 
     settings: ComponentSettings
-    kernels: tuple[ProductKernel, ...]  # each KERNEL_RATIO times as likely as the one before
+    kernels: tuple[ProductKernel, ...]  # smoothest first
     main_only: np.ndarray
     structure: tuple[ColumnSet, ...] | None = None
 
@@ -68,10 +68,10 @@ class ComponentPrior:
             return special.softmax(sizes * math.log(self.settings.size_ratio))
         return special.softmax(self._log_set_counts - sizes * math.log(max(self.p - 1, 1)))
 
-    @cached_property
-    def kernel_probabilities(self) -> dict[str, float]:
-        weights = {kernel.name: KERNEL_RATIO**rank for rank, kernel in enumerate(self.kernels)}
-        return {name: weight / sum(weights.values()) for name, weight in weights.items()}
+    def kernel_probabilities(self, size: int) -> dict[str, float]:
+        weights = {kernel.name: KERNEL_RATIO ** (rank * size) for rank, kernel in enumerate(self.kernels)}
+        total = sum(weights.values())
+        return {name: weight / total for name, weight in weights.items()}
 
     @cached_property
     def k_probabilities(self) -> np.ndarray:
@@ -150,7 +150,7 @@ class ComponentPrior:
         return (
             self.log_set(component.B)
             + self.log_scales(len(component.B), coordinates)
-            + math.log(self.kernel_probabilities[component.kernel.name])
+            + math.log(self.kernel_probabilities(len(component.B))[component.kernel.name])
         )
 
     def moved(self, component: Component, point: np.ndarray) -> Component:
@@ -180,7 +180,7 @@ class ComponentPrior:
 
     def draw(self, B: ColumnSet, rng: np.random.Generator) -> Component:
         kernel = (
-            self.kernels[rng.choice(len(self.kernels), p=list(self.kernel_probabilities.values()))]
+            self.kernels[rng.choice(len(self.kernels), p=list(self.kernel_probabilities(len(B)).values()))]
             if len(self.kernels) > 1
             else self.kernels[0]
         )

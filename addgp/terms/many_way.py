@@ -43,7 +43,7 @@ class Joint(Component):
 class ManyWay:
     """k = L² exp(−d·Σ_j w_j·|x_j − x'_j|^power / typical), with the kernel's power of 1 or 2.
 
-    Its coordinates are z, the standardised t behind d, and log s. The relevances are w = softmax(z), or all equal unless
+    Its coordinates are z, the standardised t behind d, and log s. The relevances w are softmax(z), or equal unless
     `separate`. s is about the sd that the term adds to y: unlike L, the data fix it whatever d is.
     """
 

@@ -10,8 +10,8 @@ from addgp.prior import Prior
 LONGEST_STEP = 2.0  # in any logarithm
 
 
-def climb(engine: Engine, prior: Prior) -> float:
-    """Damped Fisher scoring of σ, the ever-present terms and the dense components. Returns the log posterior reached."""
+def climb(engine: Engine, prior: Prior) -> None:
+    """Damped Fisher scoring of σ, the ever-present terms and the dense components."""
     dense = costly_components(engine)
     point = Point(engine, prior, [*ever_present(prior, engine.state), *dense])
     for _ in range(TUNING.climb_steps):
@@ -30,4 +30,3 @@ def climb(engine: Engine, prior: Prior) -> float:
         point.restore()
         if gain < TUNING.small_gain:
             break
-    return point.log_density

@@ -127,23 +127,15 @@ def rescue(chains: list[Chain]) -> list[Chain]:
 
 def _empty_state(prior: Prior, domain: Domain, sigma: float, rng: np.random.Generator) -> State:
     """Beside many-way terms all start at a like share, from which an ascent finds its way."""
-    law = prior.components
-    linear = tuple(
-        term
-        if not (term.kind.is_scaled and prior.joint)
-        else replace(
-            term, L=0.2 * min(sigma, 1.0), local=term.local if term.local is None else np.ones_like(term.local)
-        )
-        for term in prior.draw(domain, rng).linear
-        if not term.kind.optional
-    )
+    law, linear = prior.components, [term for term in prior.draw(domain, rng).linear if not term.kind.optional]
     components = (law.component(B, [0.0] * (law.scale_count(len(B)) + 1), law.kernels[0]) for B in law.structure or ())
-    return State(
-        tuple(components),
-        linear,
-        sigma * (0.4 if prior.joint else 1),
-        tuple(k.start(0.4 * min(sigma, 1.0)) for k in prior.joint),
-    )
+    if not prior.joint:
+        return State(tuple(components), tuple(linear), sigma)
+    sd = 0.4 * min(sigma, 1.0)
+    linear = [
+        replace(t, L=sd / 2, local=None if t.local is None else t.local**0) if t.kind.is_scaled else t for t in linear
+    ]
+    return State(tuple(components), tuple(linear), 0.4 * sigma, tuple(kind.start(sd) for kind in prior.joint))
 
 
 def _wants_gradients(function: FunctionSampler, log: _Log) -> bool:
@@ -165,7 +157,8 @@ def _adapt(function: FunctionSampler, log: _Log, refit: bool) -> None:
         log.curvatures.append(Curvature.at(function.engine, function.prior))
     if refit or function.hamiltonian is None:
         moves_sigma, before = function.prior.sigma_range[0] < function.prior.sigma_range[1], function.hamiltonian
-        function.use(fit_metric(log.curvatures, before and before.step_size, moves_sigma), before and before.momentum)
+        step, momentum = (before.step_size, before.momentum) if before else (None, None)
+        function.use(fit_metric(log.curvatures, step, moves_sigma), momentum)
     assert function.hamiltonian is not None
     for _ in range(TUNING.leapfrogs):
         log.steps.append(function.hamiltonian.step_size)
