@@ -8,6 +8,7 @@ nav:
   - Interpretation: interpretation.md
   - Command line: command-line.md
   - Integrations: integrations.md
+  - Extending: extending.md
   - Scale: scale.md
   - Contraction rates: contraction.md
   - Compound model: compound.md

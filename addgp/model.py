@@ -20,9 +20,8 @@ from addgp.prior import Settings, State
 from addgp.prior.binding import encode, priors_for
 from addgp.prior.settings import ADAPTIVE, REPLACED
 from addgp.result import Posterior
-from addgp.storage.checkpoint import Checkpoint
+from addgp.storage.checkpoint import Checkpoint, is_same_call
 from addgp.storage.files import Record
-from addgp.storage.settings import described
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,7 +200,7 @@ def _seed_number(seed: Any) -> int:
 
 def _last_states(start: Posterior, problem: Problem) -> list[tuple[State, ...]]:
     before, encoder = start.record.problem, problem.domain.encoder
-    if before.domain.encoder.columns != encoder.columns or described(before.settings) != described(problem.settings):
+    if before.domain.encoder.columns != encoder.columns or not is_same_call(before.settings, problem.settings):
         raise ValueError("start must be a posterior of the same settings on the same columns. Leave it out to refit.")
     # New rows can make a constant column usable, which renumbers the predictors, or change which terms there are.
     if before.domain.encoder.predictors != encoder.predictors or _terms(before) != _terms(problem):

@@ -176,3 +176,41 @@ def test_copied_rows_count_once_and_replicates_count_in_full():
         (design.round()[:, :2], design[:, 0].round()),
     ]:
         assert quick(AddGP(), X, y, warmup=0, draws=1).record.problem.n == 120
+
+
+def test_replicates_of_a_coarse_response_all_count():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.random((100, 4)), 2, 0)
+    y = (3 * X[:, 0] + 2 * X[:, 1] + 0.15 * rng.normal(size=200)).round()
+    assert quick(AddGP(), X, y, warmup=0, draws=1).record.problem.n == 200
+
+
+def test_predictors_that_act_only_all_together_matter():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (200, 5))
+    posterior = quick(AddGP.adaptive(many_way=True, structure=[]), X, 5 * X[:, :3].prod(1) + 0.1 * rng.normal(size=200))
+    assert sorted(posterior.select()) == [0, 1, 2] and posterior.importance()["share"][:3].min() > 0.5
+    assert "Interactions of three or more" in " ".join(posterior.summary().findings)
+    assert posterior.bayes_factors()["bayes_factor"].isna().all()
+
+
+def test_a_main_only_column_keeps_its_curve_beside_the_many_way_terms():
+    X, _, y = rough(200, 1)
+    posterior = quick(AddGP.adaptive(main_only=[7]), X, y + 0.5 * np.cos(2 * np.pi * X[:, 7]))
+    assert "rough" in posterior.draws
+    assert posterior.curve(7, at=[0.05, 0.5, 0.95])["mean"].to_numpy() == pytest.approx([0.48, -0.5, 0.48], abs=0.25)
+
+
+def test_many_way_terms_move_without_warm_up():
+    X, _, y = rough(60, 1)
+    assert quick(AddGP.adaptive(many_way=True), X, y, warmup=0, chains=1).draws["rough"].nunique() > 10
+
+
+def test_a_chain_whose_dense_components_have_gone_carries_on():
+    X, _, y = rough(320, 1)
+    posterior = quick(AddGP(sigma_range=(0.4, 0.4)), X, y, engine="dense", warmup=10, draws=1, chains=1)
+    (chain,) = posterior.record.run.chains
+    emptied = replace(chain.positions[0], state=replace(chain.positions[0].state, components=()))
+    assert emptied.metric is not None
+    run = replace(posterior.record.run, chains=[replace(chain, positions=(emptied,))])
+    assert len(Posterior(replace(posterior.record, run=run)).extend(3).draws) == 4

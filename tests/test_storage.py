@@ -118,6 +118,14 @@ def test_a_released_checkpoint_refuses_another_call(path, tmp_path):
     assert Path(copy).read_bytes() == path.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["paper", "labels"])
+def test_a_released_model_can_start_the_call_that_made_it(name):
+    (model, arguments), start = call(name), addgp.load(STORED / f"2/{name}.addgp")
+    assert model.sample(**arguments | {"warmup": 2}, start=start).complete
+    with pytest.raises(ValueError, match="start must be"):
+        AddGP(**model.values() | {"K0": 9}).sample(**arguments, start=start)
+
+
 def test_the_priors_of_format_2_can_still_be_stated():
     assert described(addgp.load(STORED / "2/skewed.addgp").settings) == described(
         AddGP(**format2.PRESET | format2.LATER_SETTINGS)

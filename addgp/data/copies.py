@@ -7,6 +7,7 @@ from addgp.data.encoder import Design
 from addgp.data.response import FEWEST_ROWS
 
 RARELY = 0.01  # expected rows that equal a given one by chance
+FINE_STEPS = 10  # replicates that differ by this many of y's steps seldom tie
 
 
 def distinct_rows(
@@ -14,8 +15,8 @@ def distinct_rows(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The rows to keep, and which of them each row is. None if there are no copies.
 
-    Rows that agree in every column and in y are copies, unless another row at the same point has another y, which
-    makes them replicates, or their values are so common that they could agree by chance.
+    Rows that agree in every column and in y are copies, unless their values are so common that they could agree by
+    chance, or the table has replicates whose y is so coarse that they often tie.
     """
     suspects = np.flatnonzero(pd.Series(y).duplicated(keep=False))
     if not len(suspects):
@@ -28,8 +29,11 @@ def distinct_rows(
         if points.max() == len(y) - 1:
             return None
         log_chance += _log_frequencies(codes)
-    alike = pd.Series(y).groupby(points).transform("nunique").to_numpy() == 1
-    merged = pd.factorize(np.where(alike & (log_chance < np.log(RARELY)), points, -1 - np.arange(len(y))))[0]
+    spreads = pd.Series(y).groupby(points).agg(["min", "max"]).diff(axis=1)["max"]
+    if spreads.any() and spreads[spreads > 0].median() < FINE_STEPS * np.median(np.diff(np.unique(y))):
+        return None
+    rows = np.where(log_chance < np.log(RARELY), points * len(y) + pd.factorize(y)[0], -1 - np.arange(len(y)))
+    merged = pd.factorize(rows)[0]
     kept = np.unique(merged, return_index=True)[1]
     return (kept, merged) if FEWEST_ROWS <= len(kept) < len(y) else None
 

@@ -32,7 +32,7 @@ class Anova:
     variances: np.ndarray  # terms × draws
     trends: dict[int, np.ndarray]  # each draw's least-squares slope of a numeric main effect, per training range
     rest: np.ndarray  # predictors × draws: the variance of the many-way terms' unnamed parts that involve each
-    whole_rest: np.ndarray  # and of all those parts. Both are zero unless they were asked for
+    whole_rest: np.ndarray  # and of all those parts
 
     def totals(self, groups: list[ColumnSet]) -> np.ndarray:
         """For each group of predictors, the variance of all the terms that involve one of them: groups × draws."""
@@ -41,7 +41,12 @@ class Anova:
             for j in term:
                 holding[j].append(row)
         totals = [self.variances[sorted({row for j in group for row in holding[j]})].sum(0) for group in groups]
-        return np.array(totals).reshape(len(groups), len(self.draws))
+        named = np.array(totals).reshape(len(groups), len(self.draws))
+        if not len(self.rest):
+            return named
+        return named + np.minimum(
+            [self.rest[list(group)].sum(0) for group in groups], np.maximum(self.whole_rest, self.rest.max(0))
+        )
 
 
 def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool = False) -> Anova:
@@ -80,11 +85,11 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool
             variances[term][s] += covariance
         for term, added in (many_way.add(s, wide, pieces, with_rest) if many_way else {}).items():
             variances[term][s] += added
-    rest = np.zeros((domain.p if with_rest else 0, len(draws)))
+    rest = np.zeros((domain.p if many_way else 0, len(draws)))
     for k, j in enumerate(many_way.nodes.B if many_way else ()):
         assert many_way is not None
         variances[j,] += many_way.mains[k]
-        rest[j : j + 1] = many_way.rest[k]
+        rest[j] = many_way.rest[k]
         if not domain.encoder.level_counts[j]:
             trends[j] += many_way.trends[k]
     terms = sorted(variances, key=lambda term: (len(term), term))

@@ -1,7 +1,7 @@
 """The ANOVA of the many-way terms, for all their columns at once and on few nodes.
 
-Main effects are computed for every column, and pairs among the leading ones. What is left has no name, and counts
-only in Sobol indices.
+Main effects are computed for every column, and pairs among the leading ones. What is left has no name. Sobol
+indices count all of it. Importance counts that of the conditional mean, since the rest of it is much like noise.
 """
 
 from itertools import combinations
@@ -36,7 +36,7 @@ class Nodes:
         self.sizes = np.array([len(rule.nodes) for rule in self.rules.values()])
         self.starts = self.sizes.cumsum() - self.sizes
         self.spans = {j: slice(a, a + size) for j, a, size in zip(self.B, self.starts, self.sizes, strict=True)}
-        self._columns = torch.from_numpy(np.repeat(np.arange(len(self.B)), self.sizes))
+        self.columns = torch.from_numpy(np.repeat(np.arange(len(self.B)), self.sizes))
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Each column's, for values at the nodes."""
@@ -46,17 +46,17 @@ class Nodes:
         """A drawn many-way term, or its conditional mean."""
         term, rows, values = part.basis.component, self.fit.problem.rows, torch.from_numpy(self.values)
         points = rows.cached("many-way columns", lambda _: rows.columns[list(self.B)])
-        sections = term.kernel.along(points, self._columns, values, values.new_tensor(term.A), part.basis.axes)
+        sections = term.kernel.along(points, self.columns, values, values.new_tensor(term.A), part.basis.axes)
         found = [AveragedJoint(basis_products(part, part.weights if drawn else part.mean, rows), sections, self)]
         if drawn:
             draw = part.prior_draw()
-            phases = draw.phases(self._columns, values)
+            phases = draw.phases(self.columns, values)
             found.append(AveragedJoint(fourier_products(self.B, draw), torch.complex(phases.cos(), phases.sin()), self))
         return found
 
     def averaged(self, factors: torch.Tensor) -> torch.Tensor:
         weighted = factors * torch.from_numpy(self.weights)[:, None]
-        return factors.new_zeros(len(self.B), factors.shape[1]).index_add_(0, self._columns, weighted)
+        return factors.new_zeros(len(self.B), factors.shape[1]).index_add_(0, self.columns, weighted)
 
 
 class AveragedJoint(Averaged):
@@ -65,8 +65,9 @@ class AveragedJoint(Averaged):
     def __init__(self, products: Products, factors: torch.Tensor, nodes: Nodes) -> None:
         means = nodes.averaged(factors)
         self.products, self.B, self.means = products, products.B, dict(zip(products.B, means.numpy(), strict=True))
-        self.whole = products.weights * means.prod(0).numpy()
-        self.ratios = factors.mul_(means.reciprocal()[nodes._columns]).sub_(1).numpy()
+        self.scale = means.prod(0).numpy()
+        self.whole = products.weights * self.scale
+        self.ratios = factors.mul_(means.reciprocal()[nodes.columns]).sub_(1).numpy()
 
     def weights_without(self, columns: ColumnSet) -> np.ndarray:
         return self.whole / np.prod([self.means[j] for j in columns], 0)
@@ -106,8 +107,15 @@ class ManyWayAnova:
         self.mains[:, s], self.trends[:, s] = nodes.means(main * (main + 2 * sparse)), nodes.means(main * self._lines)
 
         named = self._named([part.basis.component for part in parts], deviations)
-        if with_rest:
-            self.rest[:, s], self.whole_rest[s] = self._rest(pieces, named, np.random.default_rng(parts[0].seed))
+        if with_rest or named:
+            counted = [(piece.ratios, piece.whole) for piece in pieces]
+            if not with_rest:  # each part's first piece is its sections
+                counted = [
+                    (p.ratios, p.scale * basis_products(part, part.mean, nodes.fit.problem.rows).weights)
+                    for p, part in zip(pieces[::2], parts, strict=True)
+                ]
+            rng, cells = np.random.default_rng(parts[0].seed), REST_CELLS // (1 if with_rest else 6)
+            self.rest[:, s], self.whole_rest[s] = self._rest(counted, named, cells, rng)
         if not named:
             return {}
         at = np.concatenate([np.arange(spans[j].start, spans[j].stop) for j in named])
@@ -130,21 +138,21 @@ class ManyWayAnova:
         return sorted({*leading, *(j for columns in others if len(columns) > 1 for j in columns)})
 
     def _rest(
-        self, pieces: list[AveragedJoint], named: list[int], rng: np.random.Generator
+        self, pieces: list[tuple[np.ndarray, np.ndarray]], named: list[int], cells: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
         """By Monte Carlo: the variance of the unnamed terms that involve each column, and of all of them."""
         nodes, is_named = self.nodes, np.isin(self.nodes.B, named)[:, None, None]
-        count = int(np.clip(REST_CELLS // (len(nodes.B) * len(pieces[0].whole)), *REST_POINTS))
+        count = int(np.clip(cells // (len(nodes.B) * len(pieces[0][1])), *REST_POINTS))
         # Each column's weights add up to one, so its nodes lie between two whole numbers of the running total.
         levels = (rng.permuted(np.tile(np.arange(count), (len(nodes.B), 1)), axis=1) + rng.random()) / count
         at = np.searchsorted(nodes.weights.cumsum(), np.arange(len(nodes.B))[:, None] + levels)
         involving, unnamed = 0.0, 0.0
-        for piece in pieces:
-            ratios = piece.ratios[at.clip(nodes.starts[:, None], (nodes.starts + nodes.sizes - 1)[:, None])]
+        for at_nodes, whole in pieces:
+            ratios = at_nodes[at.clip(nodes.starts[:, None], (nodes.starts + nodes.sizes - 1)[:, None])]
             product, partners = (1 + ratios).prod(0), is_named * ((ratios * is_named).sum(0) - ratios)
             rest_of_row = np.divide(product, 1 + ratios, out=np.zeros_like(ratios), where=ratios != -1)
-            involving += ((ratios * (rest_of_row - 1 - partners)) @ piece.whole).real
-            unnamed += ((product - 1 - (ratios * (1 + partners / 2)).sum(0)) @ piece.whole).real
+            involving += ((ratios * (rest_of_row - 1 - partners)) @ whole).real
+            unnamed += ((product - 1 - (ratios * (1 + partners / 2)).sum(0)) @ whole).real
         return np.square(involving).mean(1), float(np.square(unnamed).mean())
 
 

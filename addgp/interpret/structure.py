@@ -119,19 +119,18 @@ class Structure:
         index, sets = self._sets(None)
         mains, absent = dict(zip(anova.terms, anova.variances, strict=True)), np.zeros(len(anova.draws))
         whole = (anova.variances.sum(0) + anova.whole_rest).clip(1e-300)
-        rest = np.array([anova.rest[list(one) if len(anova.rest) else []].sum(0) for one in sets])
-        first, total = np.array([mains.get(one, absent) for one in sets]) / whole, (anova.totals(sets) + rest) / whole
+        first, total = np.array([mains.get(one, absent) for one in sets]) / whole, anova.totals(sets) / whole
         columns = estimate(first.T, level, "first", "first_") | estimate(total.T, level, "total", "total_")
         return pd.DataFrame(columns, index)
 
     def inclusion(self, groups: Any = None) -> pd.Series:
         """The probability that each predictor is in some B, or that some column of each named group is.
 
-        Where many-way terms took the place of components there are no sets B, and this is the probability that it
+        Many-way terms hold every predictor, so with them this is the probability that it
         matters. Columns that were left out have 0. `groups` is a dict from a name to columns.
         Near copies split their probability, and a group reunites it.
         """
-        if self.fit.prior.joint and self.fit.prior.components.structure == ():
+        if self.fit.prior.joint:
             return self.importance(groups)["probability"].rename("inclusion")
         index, sets = self._sets(groups)
         holding = defaultdict(set)
@@ -144,10 +143,12 @@ class Structure:
     def bayes_factors(self, groups: Any = None) -> pd.DataFrame:
         """`prior` and `posterior` inclusion of each predictor or named group, and the ratio of their odds.
 
-        Where every draw includes it, `bayes_factor` is a lower bound: it counts half a draw as an exception.
+        Where every draw includes it, `bayes_factor` is a lower bound: it counts half a draw as an exception. With
+        many-way terms nothing is left out, so there is no prior and no factor.
         """
         index, sets = self._sets(groups)
         prior = np.array([self.fit.prior.components.inclusion(group) for group in sets])
+        prior *= np.nan if self.fit.prior.joint else 1.0
         posterior = self.inclusion(groups).to_numpy()
         capped = posterior.clip(max=1 - 0.5 / len(self.fit.draws))
         odds = np.divide(prior, 1 - prior, out=np.full(len(prior), np.nan), where=(prior > 0) & (prior < 1))

@@ -18,7 +18,7 @@ def ever_present(prior: Prior, state: State) -> list[Term | None]:
     """σ, as None, and the terms with scales that no move adds or removes, in a fixed order."""
     found: dict[str, Term] = {t.kind.name: t for t in state.linear if t.kind.is_scaled and not t.kind.optional}
     found |= {term.kind.name: term for term in state.joint}
-    sigma: list[Term | None] = [None] if prior.sigma_range[0] < prior.sigma_range[1] else []
+    sigma: list[Term | None] = [None] if prior.moves_sigma else []
     return sigma + [found[name] for name in prior.kinds if name in found]
 
 
@@ -77,6 +77,10 @@ class Point:
             for t in self.terms
         ]
         return derivatives.information(np.vstack([np.empty((0, self.engine.n)), *directions]))
+
+    def curvature(self) -> np.ndarray:
+        """The posterior's, roughly. A floor of one on the prior's keeps vague coordinates from running off."""
+        return self.information() + np.diag(self.prior_precisions().clip(1.0))
 
     def prior_precisions(self) -> np.ndarray:
         """Roughly. An amplitude's prior is vague, and counts as zero."""

@@ -57,18 +57,16 @@ class Hamiltonian:
         self._here: _Phase | None = None
         self._normals = momentum.normals
 
-    def step(self, engine: Engine, rng: np.random.Generator, persists: bool = True) -> tuple[bool, float]:
-        """One leapfrog step. Returns whether it was accepted, and with what probability.
-
-        Unless it `persists`, the momentum is drawn afresh, and the step is reversible.
-        """
+    def step(self, engine: Engine, rng: np.random.Generator) -> tuple[bool, float] | None:
+        """One leapfrog step. Returns whether it was accepted and with what probability, or None if nothing can move."""
         if self._here is None or self._here.point.fit is not engine.fit:
             self._begin(engine, rng)
         here, root, size, count = self._here, self._root, self.step_size, len(self.metric.root)
-        assert here is not None
-        keep = TUNING.momentum_kept * persists
+        if here is None:
+            return None
+        keep = TUNING.momentum_kept
         start = keep * self._normals + math.sqrt(1 - keep**2) * rng.standard_normal(len(root))
-        uniform = (self.momentum.uniform + TUNING.uniform_turn + 1) % 2 - 1 if persists else rng.uniform(-1, 1)
+        uniform = (self.momentum.uniform + TUNING.uniform_turn + 1) % 2 - 1
         normals, gain = start + size / 2 * root @ here.gradient, -math.inf
         position = here.position + size * normals @ root
         if point := here.point.moved(self._logarithms(position)):
@@ -97,7 +95,7 @@ class Hamiltonian:
         position = point.values.copy()
         soft = (np.exp(2 * position[self._variances]) - self._floors).clip(1e-300) / self.metric.knees
         position[self._variances] = soft + np.log(-np.expm1(-soft))
-        self._here = self._phase(point, position)
+        self._here = self._phase(point, position) if point.terms else None
 
     def _logarithms(self, position: np.ndarray) -> np.ndarray:
         values = position.copy()

@@ -299,7 +299,7 @@ def move_weights(prior: Prior) -> dict[Move, float]:
         **dict.fromkeys([birth_or_death, scored_birth_or_death, add_or_drop, swap, split_or_merge, transfer], free),
         change_kernel: len(prior.components.kernels) > 1,
         move_cut: not all(kernel.is_smooth_in_A for kernel in prior.components.kernels),
-        update_sigma: prior.sigma_range[0] < prior.sigma_range[1],
+        update_sigma: prior.moves_sigma,
         switch_term: len(prior.optional),
         update_amplitude: sum(kind.is_scaled for kind in prior.linear),
     }

@@ -20,8 +20,10 @@ from addgp.terms.slopes import Slopes
 
 
 def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Problem:
-    """The same call, with the many-way terms in place of components and curves."""
-    variant = build(replace(problem.settings, many_way=True, structure=(), curves=False))
+    """The same call with the many-way terms. Components remain only on the columns that may not join them."""
+    encoder = problem.domain.encoder
+    alone = [(label,) for label, main_only in zip(encoder.predictors, encoder.main_only, strict=True) if main_only]
+    variant = build(replace(problem.settings, many_way=True, structure=alone, curves=False))
     return replace(variant, settings=problem.settings)
 
 
@@ -42,8 +44,7 @@ def log_evidence(problem: Problem, chains: int, sweeps: int) -> float:
     engine, prior, state = sampler.active.engine, problem.priors[0], sampler.active.engine.state
     optional = [term for term in state.linear if term.kind.optional]
     point = Point(engine, prior, [*ever_present(prior, state), *optional, *state.components])
-    # A floor of one keeps vague priors from earning width, and leans a little against the many relevances.
-    curvature = point.information() + np.diag(point.prior_precisions().clip(1.0))
+    curvature = point.curvature()
     width = len(curvature) * math.log(2 * math.pi * math.e) / 2 - np.linalg.slogdet(curvature)[1] / 2
     return point.log_density + sampler.latent_log_ratio() + width
 

@@ -46,6 +46,7 @@ class Run:
         started = [
             start_chain(problem, rng, states[i % len(states)] if states else None) for i, rng in enumerate(generators)
         ]
+        warmup = max(warmup, bool(problem.priors[0].joint))  # only Hamiltonian moves reach those, and need a metric
         rounds = plan_rounds(problem.n, warmup, subsample=not states)
         shortlists, most = (
             [Shortlist() for _ in problem.priors],

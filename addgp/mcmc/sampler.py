@@ -103,7 +103,7 @@ class Sampler:
         function.engine.observe(surrogate, self.sigma)
         place = self.rng.integers(proposals + 1)  # any place is as likely as its mirror image
         for made in range(proposals + 1):
-            function.leapfrog(persists=False) if made == place else function.step()
+            function.leapfrog(reversible=True) if made == place else function.step()
         proposed = Conditional(function.engine).draw_fitted(self.rng)
         if accepted := accept(error(proposed) - error(self.fitted[0]), self.rng):
             self.fitted[0] = proposed

@@ -122,13 +122,18 @@ class FunctionSampler:
         self.count(outcome.move, outcome.accepted)
         return outcome.gain
 
-    def leapfrog(self, persists: bool = True) -> float:
-        """One Hamiltonian step, if the chain makes any. Returns the chance that it had."""
-        if self.hamiltonian is None:
-            return 0.0
-        accepted, chance = self.hamiltonian.step(self.engine, self.rng, persists)
-        self.count("hamiltonian", accepted)
-        return chance
+    def leapfrog(self, reversible: bool = False) -> float | None:
+        """One Hamiltonian step, if there is any to make. Returns the chance that it had.
+
+        A `reversible` one has a momentum of its own, and leaves the chain's as it is.
+        """
+        hamiltonian = self.hamiltonian
+        if hamiltonian and reversible:
+            hamiltonian = Hamiltonian(self.prior, hamiltonian.metric, Momentum.draw(hamiltonian.metric, self.rng))
+        if hamiltonian is None or (outcome := hamiltonian.step(self.engine, self.rng)) is None:
+            return None
+        self.count("hamiltonian", outcome[0])
+        return outcome[1]
 
     def update_local_scales(self) -> None:
         for old in [term for term in self.engine.state.linear if term.local is not None]:

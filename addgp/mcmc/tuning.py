@@ -42,7 +42,7 @@ class Tuning:
             "change_kernel": 0.02,
             "move_cut": 0.15,  # it costs nothing where there are no steps
             "update_sigma": 0.01,  # besides the update that ends each sweep
-            "switch_term": 0.01,  # for each term that it applies to
+            "switch_term": 0.02,  # for each term that it applies to
             "update_amplitude": 0.03,  # the same
         }
     )

@@ -19,7 +19,7 @@ def plot_inclusion(findings: Findings, top: int = 20, ax: Axes | Page | None = N
     shown, rows = table.iloc[:top], np.arange(min(top, len(table)))
     ax = canvas.one_panel(ax, 7.2, 1.0 + 0.23 * len(shown))
     handles: list[Any] = [ax.barh(rows, shown["probability"], 0.66, color=canvas.SKY)]
-    if shown["prior"].any():  # there can be components
+    if shown["prior"].notna().all():
         handles += ax.plot(shown["posterior"], rows, "o", ms=4.5, color=canvas.INK, clip_on=False)
         handles += ax.plot(shown["prior"], rows, "|", ms=9, mew=1.8, color=canvas.RED, clip_on=False, zorder=3)
     _name_rows(ax, [canvas.term_name(findings, (label,), 36) for label in shown.index])

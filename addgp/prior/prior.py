@@ -28,6 +28,10 @@ class Prior:
         return [kind for kind in self.linear if kind.optional]
 
     @property
+    def moves_sigma(self) -> bool:
+        return self.sigma_range[0] < self.sigma_range[1]
+
+    @property
     def kinds(self) -> dict[str, Any]:
         """The linear and many-way terms, by name."""
         return {kind.name: kind for kind in self.linear} | {kind.name: kind for kind in self.joint}

@@ -44,6 +44,7 @@ def gather(findings: Findings) -> dict[str, Any]:
             {"columns": labels, "names": list(map(findings.name_of, labels)), "probability": probability}
             for labels, probability in credible_sets(findings.structure, LEVEL).itertuples(index=False)
         ],
+        "unnamed_share": _unnamed_share(findings),
         "fdr": FDR,
         "selected": [{"column": label, "name": findings.name_of(label)} for label in findings.structure.select(FDR)],
         **{f"{kind.name}_term": _optional_term(findings, kind) for kind in optional},
@@ -75,6 +76,14 @@ def _effects(findings: Findings) -> list[dict[str, Any]]:
             shape = next((name for name, least in STRAIGHT_SHAPES.items() if trend["linearity"] >= least), "nonlinear")
         effect |= {"name": findings.name_of(*term), "shape": shape, "trend": trend}
     return listed
+
+
+def _unnamed_share(findings: Findings) -> float | None:
+    """That of the interactions within many-way terms which `effects` does not list. None if it was not computed."""
+    structure = findings.structure
+    if not all(kind.separate for kind in structure.fit.prior.joint):
+        return None
+    return float(np.mean(structure.anova.whole_rest / structure.response_variances[structure.anova.draws]))
 
 
 def _optional_term(findings: Findings, kind: LinearTerm) -> dict[str, Any]:

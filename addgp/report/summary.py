@@ -86,7 +86,6 @@ class Summary:
         f = self.facts
         selected = [predictor["name"] for predictor in f["selected"]]
         probable = [effect for effect in f["effects"] if effect["probability"] > 0.5]
-        interactions = [effect["name"] for effect in probable if len(effect["term"]) > 1]
         rate = f"at a false discovery rate of {f['fdr']:.0%}"
         sentences = [
             f"{len(selected):,} of {counted(f['predictors'], 'predictor')} selected {rate}: {listed(selected)}."
@@ -98,12 +97,7 @@ class Summary:
                 f"One of these {len(found['names'])} matters, with probability {found['probability']:.2f}, and they "
                 f"are too alike to say which: {listed(found['names'])}."
             )
-        if interactions:
-            sentences.append(f"{counted(len(interactions), 'probable interaction')}: {listed(interactions)}.")
-        elif selected and probable and all(effect["shape"] in STRAIGHT_SHAPES for effect in probable):
-            sentences.append("Every probable effect is close to linear, and no interaction is probable.")
-        elif selected and f["predictors"] > 1:
-            sentences.append("No interaction is probable.")
+        sentences += self._interactions(probable, bool(selected))
         for term in (term for key, term in f.items() if key.endswith("_term")):
             if term["probability"] > 0.5:
                 sentences.append(
@@ -121,6 +115,19 @@ class Summary:
                 "cancel. Single terms say little here, so rely on predictions and on contrasts between real rows."
             )
         return sentences
+
+    def _interactions(self, probable: list[dict[str, Any]], any_selected: bool) -> list[str]:
+        f, names = self.facts, [effect["name"] for effect in probable if len(effect["term"]) > 1]
+        found = [f"{counted(len(names), 'probable interaction')}: {listed(names)}."] if names else []
+        if (unnamed := f["unnamed_share"]) is None:
+            found.append("There are too many predictors to tell which of them interact.")
+        elif unnamed > 2 * f["min_share"]:
+            found.append(f"Interactions of three or more, and small pairs, carry {percent(unnamed)} of the variance.")
+        if found or not any_selected:
+            return found
+        if probable and all(effect["shape"] in STRAIGHT_SHAPES for effect in probable):
+            return ["Every probable effect is close to linear, and no interaction is probable."]
+        return ["No interaction is probable."] * (f["predictors"] > 1)
 
     @property
     def effects(self) -> Table:

@@ -44,7 +44,7 @@ class Checkpoint:
         if not self.path.exists():
             return None
         with current_tree(self.path, "checkpoint") as tree:
-            for settings in self._readings(tree["defaults"]):
+            for settings in readings(self.problem.settings, tree["defaults"]):
                 if problem := self._recognised(settings, tree):
                     self._defaults = tree["defaults"]
                     return Record(problem, load_run(tree, problem))
@@ -65,16 +65,6 @@ class Checkpoint:
             archive.write(self.path, "checkpoint", call | table | dump_run(record.run))
             self._due = start + (time.monotonic() - start) / WRITING_SHARE
 
-    def _readings(self, earlier_defaults: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        """What the call could have meant when the file was written. A setting at its default may have been left out."""
-        values = described(self.problem.settings)
-        for now, then in zip(defaults(), earlier_defaults, strict=True):
-            choices = [
-                [then[name], value] if value == now[name] and repr(value) != repr(then[name]) else [value]
-                for name, value in values.items()
-            ]
-            yield from (dict(zip(values, choice, strict=True)) for choice in product(*choices))
-
     def _recognised(self, settings: dict[str, Any], tree: dict[str, Any]) -> Problem | None:
         if "format 2 hash" in tree:
             return format2.recognised(tree["format 2 hash"], settings, self.options, self._stated)
@@ -90,6 +80,23 @@ class Checkpoint:
             return self.problem
         code = {name: getattr(called, name) for name in HOLDING_CODE if settings[name] == today[name]}
         return self.build(Settings(**settings | code))
+
+
+def readings(settings: Settings, earlier_defaults: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """What a call could have meant to an earlier release. A setting at its default may have been left out."""
+    values = described(settings)
+    for now, then in zip(defaults(), earlier_defaults, strict=True):
+        choices = [
+            [then[name], value] if value == now[name] and repr(value) != repr(then[name]) else [value]
+            for name, value in values.items()
+        ]
+        yield from (dict(zip(values, choice, strict=True)) for choice in product(*choices))
+
+
+def is_same_call(earlier: Settings, settings: Settings) -> bool:
+    """Whether the keywords of `settings` gave `earlier`, in this release or another."""
+    stored = described(earlier)
+    return any(reading == stored for reading in readings(settings, format2.DEFAULTS))
 
 
 def _digest(problem: Problem) -> str:

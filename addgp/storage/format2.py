@@ -34,6 +34,7 @@ LATER_SETTINGS = {
     "merge_copies": False,
     "find_wild_cells": False,
 }
+DEFAULTS = [PAPER | LATER_SETTINGS, PRESET | LATER_SETTINGS]
 TERM_NAMES = {-1: "curves", 0: "intercept", 1: "confounders", 2: "linear"}  # and groups from 3
 
 
@@ -68,7 +69,7 @@ def migrate(old: Any) -> dict[str, Any]:
         fingerprint, run = old
         return {
             "format 2 hash": fingerprint,
-            "defaults": [PAPER | LATER_SETTINGS, PRESET | LATER_SETTINGS],
+            "defaults": DEFAULTS,
             **_run(run),
         }
     problem = old["problem"]

@@ -16,7 +16,7 @@ def climb(engine: Engine, prior: Prior) -> None:
     point = Point(engine, prior, [*ever_present(prior, engine.state), *dense])
     for _ in range(TUNING.climb_steps):
         gradient, damping = point.gradient(), 0.0
-        curvature = point.information() + np.diag(point.prior_precisions().clip(1.0))
+        curvature = point.curvature()
         while (
             np.abs(step := np.linalg.solve(curvature + damping * np.eye(len(gradient)), gradient)).max() > LONGEST_STEP
         ):

@@ -156,14 +156,14 @@ def _adapt(function: FunctionSampler, log: _Log, refit: bool) -> None:
     if refit or function.hamiltonian is None or len(log.states) % 2:
         log.curvatures.append(Curvature.at(function.engine, function.prior))
     if refit or function.hamiltonian is None:
-        moves_sigma, before = function.prior.sigma_range[0] < function.prior.sigma_range[1], function.hamiltonian
+        before = function.hamiltonian
         step, momentum = (before.step_size, before.momentum) if before else (None, None)
-        function.use(fit_metric(log.curvatures, step, moves_sigma), momentum)
+        function.use(fit_metric(log.curvatures, step, function.prior.moves_sigma), momentum)
     assert function.hamiltonian is not None
     for _ in range(TUNING.leapfrogs):
         log.steps.append(function.hamiltonian.step_size)
-        change = (function.leapfrog() - TUNING.acceptance) * 1.5 / (len(log.steps) + 8) ** 0.6
-        function.hamiltonian.step_size *= math.exp(change)
+        if (chance := function.leapfrog()) is not None:
+            function.hamiltonian.step_size *= math.exp((chance - TUNING.acceptance) * 1.5 / (len(log.steps) + 8) ** 0.6)
 
 
 def _late(values: list[float]) -> list[float]:
