@@ -32,13 +32,13 @@ def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> Pro
         return problem
     (chains, sweeps), cheap = TUNING.sparse_pilot, problem.n <= TUNING.cheap_rows
     sparse = log_evidence(replace(problem, low_rank_only=not cheap, engine="auto"), chains, sweeps * (1 + cheap))
-    return problem if sparse > log_evidence(dense, *TUNING.dense_pilot) else dense
+    return problem if sparse - TUNING.sparse_margin > log_evidence(dense, *TUNING.dense_pilot) else dense
 
 
 @one_thread()
 def log_evidence(problem: Problem, chains: int, sweeps: int) -> float:
     """Laplace's approximation about the best state that a short run reaches. Its seed is fixed, so the data decide."""
-    problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
+    problem = _simplified(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
     run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
     sampler = Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
     engine, prior, state = sampler.active.engine, problem.priors[0], sampler.active.engine.state
@@ -49,8 +49,12 @@ def log_evidence(problem: Problem, chains: int, sweeps: int) -> float:
     return point.log_density + sampler.latent_log_ratio() + width
 
 
-def _with_normal_slopes(problem: Problem) -> Problem:
-    """Local scales are too many for Laplace's method, and serve both regimes alike."""
+def _simplified(problem: Problem) -> Problem:
+    """With normal slopes and the first kernel.
+
+    Local scales are too many for Laplace's method, and a step gains much evidence by walling off one outlier.
+    """
     prior = problem.priors[0]
     linear = tuple(replace(kind, df=None) if isinstance(kind, Slopes) else kind for kind in prior.linear)
-    return replace(problem, priors=(replace(prior, linear=linear), *problem.priors[1:]))
+    components = replace(prior.components, kernels=prior.components.kernels[:1])
+    return replace(problem, priors=(replace(prior, linear=linear, components=components), *problem.priors[1:]))
