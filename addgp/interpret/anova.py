@@ -33,6 +33,7 @@ class Anova:
     trends: dict[int, np.ndarray]  # each draw's least-squares slope of a numeric main effect, per training range
     rest: np.ndarray  # predictors × draws: the variance of the many-way terms' unnamed parts that involve each
     whole_rest: np.ndarray  # and of all those parts
+    uncertain: np.ndarray  # predictors × draws: what `totals` leaves out of the many-way terms' pairs
 
     def totals(self, groups: list[ColumnSet]) -> np.ndarray:
         """For each group of predictors, the variance of all the terms that involve one of them: groups × draws."""
@@ -44,9 +45,10 @@ class Anova:
         named = np.array(totals).reshape(len(groups), len(self.draws))
         if not len(self.rest):
             return named
-        return named + np.minimum(
-            [self.rest[list(group)].sum(0) for group in groups], np.maximum(self.whole_rest, self.rest.max(0))
+        rest, uncertain = (
+            np.array([part[list(group)].sum(0) for group in groups]) for part in (self.rest, self.uncertain)
         )
+        return (named - uncertain).clip(0) + np.minimum(rest, np.maximum(self.whole_rest, self.rest.max(0)))
 
 
 def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool = False) -> Anova:
@@ -85,17 +87,23 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool
             variances[term][s] += covariance
         for term, added in (many_way.add(s, wide, pieces, with_rest) if many_way else {}).items():
             variances[term][s] += added
-    rest = np.zeros((domain.p if many_way else 0, len(draws)))
+    rest, uncertain = np.zeros((2, domain.p if many_way else 0, len(draws)))
     for k, j in enumerate(many_way.nodes.B if many_way else ()):
         assert many_way is not None
         variances[j,] += many_way.mains[k]
-        rest[j] = many_way.rest[k]
+        rest[j], uncertain[j] = many_way.rest[k], many_way.uncertain[k]
         if not domain.encoder.level_counts[j]:
             trends[j] += many_way.trends[k]
     terms = sorted(variances, key=lambda term: (len(term), term))
     table = np.array([variances[term] for term in terms]).reshape(len(terms), len(draws))
     return Anova(
-        draws, terms, table.clip(0), dict(trends), rest, many_way.whole_rest if many_way else np.zeros(len(draws))
+        draws,
+        terms,
+        table.clip(0),
+        dict(trends),
+        rest,
+        many_way.whole_rest if many_way else np.zeros(len(draws)),
+        uncertain,
     )
 
 

@@ -1,7 +1,8 @@
 """The ANOVA of the many-way terms, for all their columns at once and on few nodes.
 
 Main effects are computed for every column, and pairs among the leading ones. What is left has no name. Sobol
-indices count all of it. Importance counts that of the conditional mean, since the rest of it is much like noise.
+indices count all of it. Importance counts the interactions of the conditional mean alone: what a draw adds to those
+is uncertainty where there are no rows, and summed over all partners it would make every predictor matter.
 """
 
 from itertools import combinations
@@ -78,7 +79,7 @@ class ManyWayAnova:
 
     def __init__(self, fit: Fit, marginals: Marginals, linear: LinearEffects, count: int) -> None:
         self.nodes = nodes = Nodes(fit, marginals)
-        self.mains, self.trends, self.rest = np.zeros((3, len(nodes.B), count))
+        self.mains, self.trends, self.rest, self.uncertain = np.zeros((4, len(nodes.B), count))
         self.whole_rest = np.zeros(count)
         self._linear, self._lines = np.zeros((count, len(nodes.values))), np.zeros(len(nodes.values))
         for j, rule in nodes.rules.items():
@@ -107,26 +108,31 @@ class ManyWayAnova:
         self.mains[:, s], self.trends[:, s] = nodes.means(main * (main + 2 * sparse)), nodes.means(main * self._lines)
 
         named = self._named([part.basis.component for part in parts], deviations)
+        counted = drawn = [(piece.ratios, piece.whole) for piece in pieces]
+        if not with_rest:  # each part's first piece is its sections
+            weights = [basis_products(part, part.mean, nodes.fit.problem.rows).weights for part in parts]
+            counted = [(piece.ratios, piece.scale * mean) for piece, mean in zip(pieces[::2], weights, strict=True)]
         if with_rest or named:
-            counted = [(piece.ratios, piece.whole) for piece in pieces]
-            if not with_rest:  # each part's first piece is its sections
-                counted = [
-                    (p.ratios, p.scale * basis_products(part, part.mean, nodes.fit.problem.rows).weights)
-                    for p, part in zip(pieces[::2], parts, strict=True)
-                ]
-            rng, cells = np.random.default_rng(parts[0].seed), REST_CELLS // (1 if with_rest else 6)
+            rng, cells = np.random.default_rng(parts[0].seed), REST_CELLS // (1 if with_rest else 10)
             self.rest[:, s], self.whole_rest[s] = self._rest(counted, named, cells, rng)
         if not named:
             return {}
         at = np.concatenate([np.arange(spans[j].start, spans[j].stop) for j in named])
-        pairs: Any = sum(_pair_effects(piece.ratios[at], piece.whole) for piece in pieces)
-        starts, sparse = np.searchsorted(at, [spans[j].start for j in named]), np.zeros_like(pairs)
+        starts, sparse = np.searchsorted(at, [spans[j].start for j in named]), np.zeros((len(at), len(at)))
         places = {j: slice(a, a + spans[j].stop - spans[j].start) for j, a in zip(named, starts, strict=True)}
         for piece, columns in zip(others, deviations, strict=True):
             for i, j in combinations(columns, 2):
                 sparse[places[i], places[j]] += piece.on_grid({i: columns[i], j: columns[j]})
-        cells = pairs * (pairs + 2 * sparse) * np.outer(nodes.weights[at], nodes.weights[at])
-        sums = np.add.reduceat(np.add.reduceat(cells, starts, 0), starts, 1)
+
+        def added(terms: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+            pairs = sum(((ratios[at] * whole) @ ratios[at].T).real for ratios, whole in terms)
+            cells = pairs * (pairs + 2 * sparse) * np.outer(nodes.weights[at], nodes.weights[at])
+            upper = np.triu(np.add.reduceat(np.add.reduceat(cells, starts, 0), starts, 1), 1)
+            return upper + upper.T
+
+        sums = added(drawn)
+        if not with_rest:
+            self.uncertain[np.searchsorted(nodes.B, named), s] = (sums - added(counted)).sum(1)
         return {(named[a], named[b]): sums[a, b] for a, b in combinations(range(len(named)), 2)}
 
     def _named(self, terms: list[Any], others: list[dict[int, np.ndarray]]) -> list[int]:
@@ -154,10 +160,6 @@ class ManyWayAnova:
             involving += ((ratios * (rest_of_row - 1 - partners)) @ whole).real
             unnamed += ((product - 1 - (ratios * (1 + partners / 2)).sum(0)) @ whole).real
         return np.square(involving).mean(1), float(np.square(unnamed).mean())
-
-
-def _pair_effects(ratios: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return ((ratios * weights) @ ratios.T).real
 
 
 def split_parts(parts: tuple[Part, ...]) -> tuple[list[Part], list[Part]]:

@@ -23,7 +23,7 @@ SMALLEST_SHARE = 1e-4
 # By chance, the best of many idle predictors fits about 25/n of the noise variance. One that matters fits twice that.
 CHANCE_MULTIPLE = 50
 # Many-way terms never leave a predictor out, so idle ones keep a few 1/n of the noise variance. These exceed that.
-IDLE_TERM_MULTIPLE, IDLE_PREDICTOR_MULTIPLE = 8, 16
+IDLE_TERM_MULTIPLE, IDLE_PREDICTOR_MULTIPLE = 8, 10
 VARIANCE_ROWS = 1000
 
 

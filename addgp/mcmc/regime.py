@@ -32,7 +32,8 @@ def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> Pro
         return problem
     (chains, sweeps), cheap = TUNING.sparse_pilot, problem.n <= TUNING.cheap_rows
     sparse = log_evidence(replace(problem, low_rank_only=not cheap, engine="auto"), chains, sweeps * (1 + cheap))
-    return problem if sparse - TUNING.sparse_margin > log_evidence(dense, *TUNING.dense_pilot) else dense
+    margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * min(problem.n, TUNING.pilot_rows)
+    return problem if sparse - margin > log_evidence(dense, *TUNING.dense_pilot) else dense
 
 
 @one_thread()

@@ -70,7 +70,8 @@ class Tuning:
     sparse_pilot: tuple[int, int] = (2, 20)  # chains and sweeps: enough to find what stands out from the noise
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
     dense_pilot: tuple[int, int] = (1, 6)  # an ascent does the work, and the sweeps settle any latent variables
-    sparse_margin: float = 10.0  # a log evidence is unsure by several; in a tie the many-way terms converge better
+    # In log evidence, which is unsure by about the first. The second is per row: components mix worse on more.
+    sparse_margin: tuple[float, float] = (3.0, 0.01)
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 300  # the most that a component of a larger pilot may have
     costly_sweeps: int = 4  # in a row, after which a dense component is no passing visitor, and gradients begin

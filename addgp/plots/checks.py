@@ -17,6 +17,8 @@ TRACE_NAMES = {
     "df": "degrees of freedom",
     "linear": "scale of linear term",
     "curves": "scale of small curves",
+    "smooth": "sd of smooth many-way term",
+    "rough": "sd of rough many-way term",
 }
 
 
