@@ -142,6 +142,8 @@ def test_no_interface_transforms_y_unasked(tmp_path):
     flags = ["--target", "y", "--warmup", "0", "--draws", "2", "--out", str(tmp_path / "model")]
     assert main(["fit", str(tmp_path / "table.csv"), *flags]) == 0
     assert addgp.load(tmp_path / "model").response.transform is None
+    assert main(["fit", str(tmp_path / "table.csv"), "--transform", *flags]) == 0
+    assert addgp.load(tmp_path / "model").response.transform is not None
     for asked in (None, True):
         regressor = addgp.AddGPRegressor(transform_y=asked, warmup=0, draws=1).fit(X, Y)
         assert (regressor.posterior_.response.transform is not None) == bool(asked)

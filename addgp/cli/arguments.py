@@ -106,10 +106,10 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--kernel",
-        choices=["se", "matern52", "matern32", "matern12"],
+        choices=["se", "matern52", "matern32", "matern12", "step"],
         help="the smoothness of effects, from smooth to rough (default: the prior's)",
     )
-    add("--no-transform", action="store_true", help="fit the target as it is, as is the default")
+    add("--transform", action=argparse.BooleanOptionalAction, help="fit a skewed target on a log-like scale")
     add("--keep-copies", action="store_true", help="count repeated rows as separate measurements")
     add("--components", action="store_true", help="fit sparse components even where many-way terms do better")
     add("--drop", **_COLUMNS, help="leave these columns out")

@@ -29,9 +29,9 @@ def run(arguments: Namespace) -> bool:
 
     make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
     options: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}
-    if arguments.kernel:
-        options["kernel"] = arguments.kernel
-    turned_off = {"transform_y": "no_transform", "merge_copies": "keep_copies", "many_way": "components"}
+    given = {"kernel": arguments.kernel, "transform_y": arguments.transform}
+    options |= {setting: value for setting, value in given.items() if value is not None}
+    turned_off = {"merge_copies": "keep_copies", "many_way": "components"}
     options |= {setting: False for setting, flag in turned_off.items() if getattr(arguments, flag)}
     posterior = make(likelihood=_likelihood(y, arguments), **options).sample(
         X,
