@@ -14,7 +14,7 @@ from addgp.mcmc.transform_pilot import may_transform
 from addgp.prior.binding import SLOPES_LEFT_OUT
 
 # fmt: off
-PAPER = {
+PAPER: dict[str, Any] = {
     "D0": 3, "K0": 500, "k_ratio": 0.5, "a1": 1.0, "a2": 1.0, "l_scale": 1.0, "mu_scale": 1.0, "sigma_range": None,
     "sigma_power": 0.0, "scale_per_predictor": False, "size_ratio": None, "log_a": None, "log_l": None,
     "linear": False, "curves": False, "bounds": None, "standardize": True, "likelihood": "gaussian", "always": None,
@@ -34,7 +34,7 @@ LATER_SETTINGS = {
     "merge_copies": False,
     "find_wild_cells": False,
 }
-DEFAULTS = [PAPER | LATER_SETTINGS, PRESET | LATER_SETTINGS]
+DEFAULTS: list[dict[str, Any]] = [PAPER | LATER_SETTINGS, PRESET | LATER_SETTINGS]
 TERM_NAMES = {-1: "curves", 0: "intercept", 1: "confounders", 2: "linear"}  # and groups from 3
 
 
