@@ -137,7 +137,7 @@ def test_inputs_beyond_the_data_keep_the_variance_that_truncation_dropped():
 @pytest.mark.parametrize("A", [0.5, 5, 30])
 @pytest.mark.parametrize("law", [stats.uniform(), stats.lognorm(3), stats.cauchy()])
 def test_quadrature_averages_as_the_whole_column_does(law, A):
-    domain, design = binding.encode(AddGP(), law.rvs((3000, 1), random_state=0))
+    domain, design = binding.encode(AddGP(find_wild_cells=False), law.rvs((3000, 1), random_state=0))
     rule, column = (
         Marginals(domain.encoder, design.unit).rule(0, 3 * A),
         design.unit[:, 0],

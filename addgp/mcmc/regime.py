@@ -31,15 +31,20 @@ def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> Pro
     if problem.settings.many_way != "auto" or not (dense := dense_variant(problem, build)).priors[0].joint:
         return problem
     (chains, sweeps), cheap = TUNING.sparse_pilot, problem.n <= TUNING.cheap_rows
-    sparse = log_evidence(replace(problem, low_rank_only=not cheap, engine="auto"), chains, sweeps * (1 + cheap))
-    margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * min(problem.n, TUNING.pilot_rows)
-    return problem if sparse - margin > log_evidence(dense, *TUNING.dense_pilot) else dense
+    sparse, rows = replace(problem, low_rank_only=not cheap, engine="auto"), min(problem.n, TUNING.pilot_rows)
+    bar = log_evidence(_with_kernels(dense, 1), *TUNING.dense_pilot) + TUNING.sparse_margin[0]
+    # All kernels are tried after the first alone, and must win by more: a step gains by walling off one outlier.
+    kernels = len(problem.priors[0].components.kernels)
+    for count, per_row in [(1, TUNING.sparse_margin[1]), (kernels, TUNING.rough_margin)][:kernels]:
+        if log_evidence(_with_kernels(sparse, count), chains, sweeps * (1 + cheap)) > bar + per_row * rows:
+            return problem
+    return dense
 
 
 @one_thread()
 def log_evidence(problem: Problem, chains: int, sweeps: int) -> float:
     """Laplace's approximation about the best state that a short run reaches. Its seed is fixed, so the data decide."""
-    problem = _simplified(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
+    problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
     run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
     sampler = Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
     engine, prior, state = sampler.active.engine, problem.priors[0], sampler.active.engine.state
@@ -50,12 +55,14 @@ def log_evidence(problem: Problem, chains: int, sweeps: int) -> float:
     return point.log_density + sampler.latent_log_ratio() + width
 
 
-def _simplified(problem: Problem) -> Problem:
-    """With normal slopes and the first kernel.
-
-    Local scales are too many for Laplace's method, and a step gains much evidence by walling off one outlier.
-    """
+def _with_normal_slopes(problem: Problem) -> Problem:
+    """Local scales are too many for Laplace's method, and serve both regimes alike."""
     prior = problem.priors[0]
     linear = tuple(replace(kind, df=None) if isinstance(kind, Slopes) else kind for kind in prior.linear)
-    components = replace(prior.components, kernels=prior.components.kernels[:1])
-    return replace(problem, priors=(replace(prior, linear=linear, components=components), *problem.priors[1:]))
+    return replace(problem, priors=(replace(prior, linear=linear), *problem.priors[1:]))
+
+
+def _with_kernels(problem: Problem, count: int) -> Problem:
+    prior = problem.priors[0]
+    components = replace(prior.components, kernels=prior.components.kernels[:count])
+    return replace(problem, priors=(replace(prior, components=components), *problem.priors[1:]))

@@ -72,6 +72,7 @@ class Tuning:
     dense_pilot: tuple[int, int] = (1, 6)  # an ascent does the work, and the sweeps settle any latent variables
     # In log evidence, which is unsure by about the first. The second is per row: components mix worse on more.
     sparse_margin: tuple[float, float] = (3.0, 0.01)
+    rough_margin: float = 0.1  # per row, with all kernels: a walled-off outlier gains about 0.05, a true step 0.5
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 300  # the most that a component of a larger pilot may have
     costly_sweeps: int = 4  # in a row, after which a dense component is no passing visitor, and gradients begin
