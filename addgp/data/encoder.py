@@ -17,6 +17,17 @@ from addgp.data.warp import Warp
 from addgp.data.wild import wild_cells
 
 SOURCE = "addgp.source"  # the key in a frame's `attrs` under which the command line says how it read the file
+TABLE_SETTINGS = (
+    "bounds",
+    "warp",
+    "always",
+    "smooth_confounders",
+    "linear_only",
+    "limits",
+    "groups",
+    "main_only",
+    "find_wild_cells",
+)
 FARTHEST = 1e6  # in ranges; a value beyond it is as far from the data as one can be, and its square would overflow
 _CELLS_PER_BLOCK = 2**22  # columns are converted a block at a time, so that the result is the only full copy
 
@@ -57,6 +68,9 @@ class Encoder:
         bounds: Any = None,
         warp: bool = False,
         always: Any = (),
+        smooth_confounders: bool = False,
+        linear_only: Any = (),
+        limits: Any = None,
         groups: Any = (),
         main_only: Any = (),
         find_wild_cells: bool = False,
@@ -144,6 +158,12 @@ class Encoder:
         ]
         frame = pd.concat(parts, axis=1).reindex(columns=range(len(self.columns)))
         return frame.set_axis(pd.Index(self.columns, tupleize_cols=False), axis=1)
+
+    @cached_property
+    def is_confounder(self) -> np.ndarray:
+        """Which predictors are adjusted for, and so are never findings by themselves."""
+        adjusted = {confounder.label for confounder in self.confounders}
+        return np.array([label in adjusted for label in self.predictors])
 
     @property
     def always_names(self) -> list[Label]:

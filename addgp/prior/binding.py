@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from addgp.data import Design, Encoder
+from addgp.data.encoder import TABLE_SETTINGS
 from addgp.data.rows import ColumnSet, Domain, Rows
 from addgp.kernels import KERNELS, product_kernels
 from addgp.likelihoods import Observations, likelihood_of
@@ -14,14 +15,13 @@ from addgp.prior.prior import Prior
 from addgp.prior.settings import Settings
 from addgp.terms import BetaPrime, Fixed, HalfNormal, LinearTerm
 from addgp.terms.components import ComponentPrior
-from addgp.terms.confounders import Confounders
+from addgp.terms.confounders import confounder_terms
 from addgp.terms.curves import Curves
 from addgp.terms.groups import RandomIntercepts
 from addgp.terms.intercept import Intercept
 from addgp.terms.many_way import ManyWay, typical_distance
 from addgp.terms.slopes import Slopes
 
-CONFOUNDER_SCALE = 25.0
 MOST_SLOPE_FEATURES = 1000  # where there are too many rows for dense terms
 # With fewer predictors or more rows each predictor can afford its own component, and the curves' shared amplitude
 # would lend effects to idle ones.
@@ -36,10 +36,7 @@ MOST_JOINT_COLUMNS = 2000  # with more, all rows are equally far apart, and the 
 
 
 def encode(settings: Settings, X: Any) -> tuple[Domain, Design]:
-    roles = {
-        name: getattr(settings, name) for name in ("bounds", "warp", "always", "groups", "main_only", "find_wild_cells")
-    }
-    encoder, design = Encoder.fit(X, **roles)
+    encoder, design = Encoder.fit(X, **{name: getattr(settings, name) for name in TABLE_SETTINGS})
     if settings.warp and settings.many_way is not True and _mostly_near_copies(design.unit):
         encoder, design = replace(encoder, warp=None), replace(design, unit=encoder.unwarped(design.unit))
     return Domain.fit(encoder, design), design
@@ -72,8 +69,7 @@ def priors_for(
 def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | None) -> tuple[LinearTerm, ...]:
     encoder = domain.encoder
     terms: list[LinearTerm] = [Intercept(Fixed(settings.mu_scale))]
-    if encoder.confounders:
-        terms.append(Confounders(Fixed(CONFOUNDER_SCALE * max(1.0, settings.mu_scale, settings.l_scale))))
+    terms += confounder_terms(domain, max(1.0, settings.mu_scale, settings.l_scale))
     if slopes is not None:
         terms.append(slopes)
     if settings.curves and FEWEST_CURVES <= domain.p <= MOST_CURVES and n <= MOST_CURVE_ROWS:

@@ -59,6 +59,9 @@ class Settings(ComponentSettings):
     standardize: bool = True
     likelihood: Any = "gaussian"
     always: Any = None
+    smooth_confounders: bool = True
+    linear_only: Any = None
+    limits: Any = None
     groups: Any = None
     main_only: Any = None
     warp: bool = False

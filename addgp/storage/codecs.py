@@ -30,7 +30,7 @@ PLAIN = Codec()
 
 class Struct(Codec):
     """An object as a dict. `plain` lists keys that hold plain values, and `attributes` those that the code spells
-    otherwise."""
+    otherwise. A key that a file lacks leaves the attribute at its default."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Struct(Codec):
     def load(self, node: Any, context: Context) -> Any:
         if node is None:
             return None
-        return self.build(**{attribute: codec.load(node[key], context) for key, attribute, codec in self.fields})
+        return self.build(**{name: codec.load(node[key], context) for key, name, codec in self.fields if key in node})
 
 
 @dataclass

@@ -33,6 +33,9 @@ LATER_SETTINGS = {
     "many_way": False,
     "merge_copies": False,
     "find_wild_cells": False,
+    "smooth_confounders": False,
+    "linear_only": None,
+    "limits": None,
 }
 DEFAULTS: list[dict[str, Any]] = [PAPER | LATER_SETTINGS, PRESET | LATER_SETTINGS]
 TERM_NAMES = {-1: "curves", 0: "intercept", 1: "confounders", 2: "linear"}  # and groups from 3

@@ -3,12 +3,9 @@
 Classes and attributes may be renamed freely. A change to a key or its meaning needs a new version and a migration.
 """
 
-from addgp.data import Design, Encoder, Response
-from addgp.data.columns import Column
-from addgp.data.confounders import Confounder
+from addgp.data import Response
 from addgp.data.rows import Axis, Domain
 from addgp.data.transform import Transform
-from addgp.data.warp import Warp
 from addgp.engines import Coefficients, Function, Part
 from addgp.kernels import Component, SectionBasis, TensorBasis
 from addgp.kernels.bases import Factor
@@ -21,41 +18,22 @@ from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.warmup.rounds import Round
 from addgp.prior import Prior, State
 from addgp.storage.codecs import PLAIN, Keyed, Many, Named, OneOf, Shared, Struct
-from addgp.terms import BetaPrime, Fixed, HalfNormal, Linear, LogUniform
+from addgp.storage.table_schema import ADJUSTMENTS, AMPLITUDE, DESIGN, ENCODER
+from addgp.terms import Linear
 from addgp.terms.components import ComponentPrior, ComponentSettings
-from addgp.terms.confounders import Confounders
 from addgp.terms.curves import Curves
-from addgp.terms.groups import RandomIntercepts
 from addgp.terms.intercept import Intercept
 from addgp.terms.many_way import Joint, ManyWay
 from addgp.terms.slopes import Slopes
 
 VALUES = Many(PLAIN)
 
-COLUMN = Struct(Column, "kind levels")
-ENCODER = Struct(
-    Encoder,
-    "columns named predictors left_out low span level_counts main_only source wild_cells",
-    types=Keyed(COLUMN),
-    warp=Struct(Warp, "knots ranks"),
-    confounders=Many(Struct(Confounder, "label centres scales", column=COLUMN), list),
-    groups=Keyed(COLUMN),
-)
 TRANSFORM = Struct(Transform, "bend start low high centre scale")
 
-AMPLITUDE = OneOf(
-    {
-        "fixed": Struct(Fixed, "value"),
-        "half normal": Struct(HalfNormal, "scale"),
-        "log uniform": Struct(LogUniform, "low high"),
-        "beta prime": Struct(BetaPrime, "a b scale"),
-    }
-)
 TERM = OneOf(
     {
         "intercept": Struct(Intercept, "", amplitude=AMPLITUDE),
-        "confounders": Struct(Confounders, "", amplitude=AMPLITUDE),
-        "random intercepts": Struct(RandomIntercepts, "index heading", amplitude=AMPLITUDE),
+        **ADJUSTMENTS,
         "slopes": Struct(Slopes, "centres spread reach optional df", amplitude=AMPLITUDE),
         "curves": Struct(Curves, "width", amplitude=AMPLITUDE),
     },
@@ -86,7 +64,7 @@ PROBLEM = Struct(
     "settings baseline engine source_rows typical_weight",
     response=Struct(Response, "name centre scale classes", transform=TRANSFORM),
     domain=Struct(Domain, "missing_at", encoder=ENCODER),
-    design=Struct(Design, "predictors confounders groups", {"predictors": "unit", "confounders": "always"}),
+    design=DESIGN,
     data=Struct(Observations, "y offset row_weights", {"row_weights": "weights"}),
     priors=Many(PRIOR),
 )

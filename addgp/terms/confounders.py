@@ -6,8 +6,10 @@ from torch import Tensor
 
 from addgp.data.rows import Domain, Rows
 from addgp.data.tables import Label
-from addgp.terms.amplitudes import Amplitude
+from addgp.terms.amplitudes import Amplitude, Fixed
 from addgp.terms.linear import LinearTerm
+
+VAGUE = 25.0  # times the largest of the other priors' scales
 
 
 @dataclass(eq=False)
@@ -20,3 +22,7 @@ class Confounders(LinearTerm):
 
     def features(self, rows: Rows) -> Tensor:
         return rows.always
+
+
+def confounder_terms(domain: Domain, scale: float) -> list[LinearTerm]:
+    return [Confounders(Fixed(VAGUE * scale))] if domain.encoder.confounders else []

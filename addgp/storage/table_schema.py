@@ -1,0 +1,34 @@
+"""The part of the file format that describes the table's columns, and the terms that adjust for some of them."""
+
+from addgp.data import Design, Encoder
+from addgp.data.columns import Column
+from addgp.data.confounders import Confounder
+from addgp.data.warp import Warp
+from addgp.storage.codecs import Keyed, Many, OneOf, Struct
+from addgp.terms import BetaPrime, Fixed, HalfNormal, LogUniform
+from addgp.terms.confounders import Confounders
+from addgp.terms.groups import RandomIntercepts
+
+COLUMN = Struct(Column, "kind levels")
+ENCODER = Struct(
+    Encoder,
+    "columns named predictors left_out low span level_counts main_only source wild_cells",
+    types=Keyed(COLUMN),
+    warp=Struct(Warp, "knots ranks"),
+    confounders=Many(Struct(Confounder, "label centres scales", column=COLUMN), list),
+    groups=Keyed(COLUMN),
+)
+DESIGN = Struct(Design, "predictors confounders groups", {"predictors": "unit", "confounders": "always"})
+
+AMPLITUDE = OneOf(
+    {
+        "fixed": Struct(Fixed, "value"),
+        "half normal": Struct(HalfNormal, "scale"),
+        "log uniform": Struct(LogUniform, "low high"),
+        "beta prime": Struct(BetaPrime, "a b scale"),
+    }
+)
+ADJUSTMENTS = {
+    "confounders": Struct(Confounders, "", amplitude=AMPLITUDE),
+    "random intercepts": Struct(RandomIntercepts, "index heading", amplitude=AMPLITUDE),
+}
