@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from joblib import effective_n_jobs
 
+from addgp.mcmc.noise_pilot import learn_weighting
 from addgp._util.arguments import check_count
 from addgp.data.rows import Rows
 from addgp.engines.plan import ENGINES, check_memory
@@ -134,8 +135,9 @@ class AddGP(Settings):
         if resumed := saver and saver.resume():
             problem, run = resumed.problem, resumed.run
         else:
-            problem = choose_regime(problem, build)
+            problem, pilot = choose_regime(problem, build)
             problem = problem.transformed(learn_transform(problem))
+            problem = replace(problem, weighting=learn_weighting(problem, pilot))
             states = [] if start is None else _last_states(start, problem)
             plan = default_lengths(problem, start is not None) | {k: v for k, v in lengths.items() if v is not None}
             run = Run.begin(problem, plan["chains"], plan["warmup"], lengths["draws"], number, states)

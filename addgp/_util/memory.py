@@ -10,18 +10,18 @@ from torch import Tensor
 LARGE_CELLS = 2**15
 
 
-def empty(like: Tensor, *shape: int) -> Tensor:
-    """An uninitialised float64 tensor on the device of `like`.
+def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+    """An uninitialised tensor on the device of `like`, and by default of its type.
 
     glibc cannot reuse a freed block for torch's aligned allocations, so a loop over n × n matrices would
     grow by gigabytes. NumPy's blocks are reused. They are aligned here, since BLAS's rounding depends on it.
     """
-    cells = math.prod(shape)
+    cells, dtype = math.prod(shape), dtype or like.dtype
     if cells < LARGE_CELLS or not like.is_cpu:
-        return like.new_empty(shape)
-    block = np.empty(cells + 8)
-    start = -block.ctypes.data % 64 // 8
-    return torch.from_numpy(block[start : start + cells].reshape(shape))
+        return like.new_empty(shape, dtype=dtype)
+    block = np.empty(cells * dtype.itemsize + 64, dtype=np.uint8)
+    start = -block.ctypes.data % 64
+    return torch.from_numpy(block[start : start + cells * dtype.itemsize]).view(dtype).view(shape)
 
 
 def stack_rows(pieces: list[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """The response, and the weights and offset that go with it, checked against X."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from addgp.data.tables import Label, as_series, listing, plain
 from addgp.data.transform import Transform
 
 FEWEST_ROWS = 10
+WILD_SHARE, WILD_SDS = 0.05, 8.0
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Response:
     transform: Transform | None = None
 
     @classmethod
-    def of_numbers(cls, y: pd.Series, standardize: bool) -> "Response":
+    def of_numbers(cls, y: pd.Series, standardize: bool, robust: bool = False) -> "Response":
+        """If `robust`, wild values do not count towards the centre and the scale."""
         plain_numbers = cls(_name(y))
         values = plain_numbers.encode(y)
         if values.min() == values.max():
@@ -33,6 +36,7 @@ class Response:
             )
         if not standardize:
             return plain_numbers
+        values = values[bulk(values)] if robust else values
         # Differences are exact near 1e13, and their squares neither overflow nor vanish once they are at most 1.
         reach = np.abs(values - values[0]).max()
         reduced = (values - values[0]) / reach
@@ -75,6 +79,19 @@ class Response:
     def log_unit(self, values: np.ndarray) -> np.ndarray:
         """What to subtract from a log density at these values of the model's scale, for one in the user's units."""
         return np.log(self.scale * (1.0 if self.transform is None else self.transform.undo_slope(values)))
+
+
+def bulk(values: np.ndarray) -> np.ndarray:
+    """Which values are not wild. Wild ones are the few that lie over WILD_SDS beyond all the nearer ones' sd."""
+    distances = np.abs(values - np.median(values))
+    ordered = np.sort(distances)
+    first = len(values) - math.ceil(WILD_SHARE * len(values))
+    if not ordered[first - 1]:  # most values tie, so the others are all that there is to explain
+        return np.ones(len(values), dtype=bool)
+    with np.errstate(over="ignore"):
+        sizes = np.square(ordered / ordered[first - 1])
+        wild = sizes[first:] > WILD_SDS**2 * sizes.cumsum()[first - 1 : -1] / np.arange(first, len(values))
+    return distances < (ordered[first + wild.argmax()] if wild.any() else np.inf)
 
 
 def training_response(y: Any, X: Any) -> pd.Series:

@@ -12,7 +12,7 @@ from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.prior import Term
 from addgp.terms import Linear
 
-PRIOR_DRAW_JITTER = 1e-11
+PRIOR_DRAW_JITTER, SINGLE_JITTER = 1e-11, 3e-5
 FOURIER_COST = 6e-9  # nominal seconds
 
 
@@ -75,19 +75,24 @@ class Conditional:
             fitted = self._add_dense_terms(fitted, parts, linear, seeds, rng)
         return Function(tuple(parts), linear), fitted.cpu().numpy()
 
-    def draw_standardised(self, term: Linear, rng: np.random.Generator) -> np.ndarray:
-        """An exact draw of a linear term's coefficients, each over its prior sd."""
-        weights, start = self._draw_weights(rng), 0
-        for block in self.fit.blocks:
-            if block.term is term:
-                return weights[start : start + block.size].cpu().numpy()
-            start += block.size
-        features = term.features(self.rows)
-        prior = self._normal(len(features), rng)
-        rest = self._prior_draw({other: matrix for other, matrix in self.fit.dense.items() if other is not term}, rng)
-        return (
-            (prior + features @ self._correct(weights @ self.features + prior @ features + rest, rng)[1]).cpu().numpy()
-        )
+    def redraw_local_scales(self, term: Linear, most_steps: int, rng: np.random.Generator) -> Linear:
+        """Gibbs steps between a term's coefficients and their local scales, with all other terms integrated out."""
+        if term in self.fit.dense:
+            features, fitted = term.features(self.rows), self._draw_weights(rng) @ self.features
+            prior = self._normal(len(features), rng)
+            rest = self._prior_draw({other: matrix for other, matrix in self.fit.dense.items() if other is not term}, rng)
+            weights = prior + features @ self._correct(fitted + prior @ features + rest, rng)[1]
+            return term.with_new_local_scales(weights.cpu().numpy(), rng)
+        # The Gram matrix holds all that the data say, and new scales only change its ridge.
+        own = np.repeat([block.term is term for block in self.fit.blocks], [block.size for block in self.fit.blocks])
+        gram, ridge, new = self.fit.gram / self.fit.scale**2, np.ones(len(own)), term
+        for _ in range(int(np.clip(40 * self.rows.n**2 / len(own) ** 3, 1, most_steps))):
+            ridge[own] = np.square(term.sds / new.sds)
+            factor = torch.linalg.cholesky(gram[1:, 1:] + gram.new_tensor(ridge).diag())
+            half = torch.linalg.solve_triangular(factor, gram[1:, :1], upper=False) + self._normal(len(own), rng)[:, None]
+            weights = torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0].cpu().numpy()
+            new = new.with_new_local_scales((weights * np.sqrt(ridge))[own], rng)
+        return new
 
     def solve(self, values: Tensor) -> Tensor:
         """Cov(y)⁻¹ values, for n × k values."""
@@ -101,7 +106,7 @@ class Conditional:
             diagonal = self._diagonal * torch.ones_like(self.engine.target)
             inverse, spread = torch.diag(1 / diagonal).to(dtype), (roots * diagonal.rsqrt()).T.to(dtype)
         else:
-            spread = torch.linalg.solve_triangular(factor.T, roots.T, upper=True).to(dtype)
+            spread = torch.linalg.solve_triangular(factor.T, roots.T.to(factor), upper=True).to(dtype)
             inverse = torch.cholesky_inverse(factor.to(dtype)).T  # the same matrix, row-major
         return inverse.addmm_(spread, spread.T, alpha=-1)
 
@@ -178,15 +183,16 @@ class Conditional:
         factor, columns = self.fit.whitening.factor, values.view(len(values), -1) if values.dim() == 1 else values
         if factor is None:
             return (columns.T / self._diagonal).T.reshape(values.shape)
-        half = torch.linalg.solve_triangular(factor, columns, upper=False)
-        return torch.linalg.solve_triangular(factor.T, half, upper=True).reshape(values.shape)
+        half = torch.linalg.solve_triangular(factor, columns.to(factor), upper=False)
+        return torch.linalg.solve_triangular(factor.T, half, upper=True).double().reshape(values.shape)
 
     def _prior_draw(self, dense: dict[Term, Tensor], rng: np.random.Generator) -> Tensor | float:
         """The sum of these terms at the training rows."""
         if not dense:
             return 0.0
-        prior = dense_sum(dense)
+        prior = dense_sum(dense, torch.float64)
         rounding = sum([term.L**2 * term.rounding for term in dense if not isinstance(term, Linear)])
+        rounding += sum([SINGLE_JITTER * term.L**2 for term, matrix in dense.items() if matrix.dtype == torch.float32])
         prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()) + rounding)
         self.engine.work += FLOP_COST * self.rows.n**3 / 3
         return torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng)

@@ -27,6 +27,7 @@ from addgp.terms.many_way import Joint
 # Nominal costs in seconds. They size sweeps without a clock, so that a seed fixes the draws.
 CALL_COST, FLOP_COST, CELL_COST = 2.5e-4, 2e-11, 2.5e-9
 GRAM_BAND = 96
+SINGLE_PRECISION_LIMIT = 3e6  # of the condition number
 
 
 @dataclass(slots=True, eq=False)
@@ -82,7 +83,7 @@ class Engine:
     def __init__(self, rows: Rows, plan: Plan, pseudo: PseudoData, state: State, noise_floor: float) -> None:
         self.rows, self.plan, self.n = rows, plan, rows.n
         self.truncation = Truncation(rows, noise_floor**2, plan.cap)
-        self.work = 0.0
+        self.work, self._dtype = 0.0, torch.float32 if plan.single else torch.float64
         self.failures = 0
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._inducing = None if plan.dense else InducingRows(self.n, noise_floor**2, plan.cap)
@@ -167,7 +168,7 @@ class Engine:
                     features.append(term.features(self.rows))
                 continue
             if isinstance(term, Joint):
-                dense[term] = term.kind.covariance(term, self.rows)
+                dense[term] = term.kind.covariance(term, self.rows, self._dtype)
                 self.work += CELL_COST * self.n**2 * (0.8 + len(term.rates) / 30)
                 continue
             x = self.rows.take(term.B)
@@ -204,15 +205,16 @@ class Engine:
     ) -> Factorisation | None:
         whitening = Whitening()
         if dense:
-            matrix = dense_sum(dense)
+            single = self.plan.single and self.is_well_conditioned(state.sigma, dense)
+            matrix = dense_sum(dense, torch.float32 if single else torch.float64)
             matrix.diagonal().add_(self.noise_variances(state.sigma))
             factor = matrix.T  # the same matrix, column-major
             torch.linalg.cholesky_ex(factor, out=(factor, self._info))
-            self.work += self.n**2 * (FLOP_COST * self.n / 3 + CELL_COST * len(dense) / 3)
+            self.work += self.n**2 * (FLOP_COST * self.n / 3 + CELL_COST * len(dense) / 3) / (1 + single)
             if self._info:
                 self.failures += 1
                 return None
-            whitening = Whitening(factor, None, float(factor.diagonal().log().sum()))
+            whitening = Whitening(factor, None, float(factor.diagonal().double().log().sum()))
         elif self.precision is not None:
             roots = (1 / self.precision + missed_variance(blocks) / state.sigma**2).rsqrt_()
             whitening = Whitening(None, roots, -float(roots.log().sum()))
@@ -225,10 +227,15 @@ class Engine:
     def noise_variances(self, sigma: float) -> Tensor | float:
         return sigma**2 if self.precision is None else sigma**2 / self.precision
 
+    def is_well_conditioned(self, sigma: float, dense: dict[Term, Tensor], other_variance: float = 0.0) -> bool:
+        variance = other_variance + sum(float(matrix.trace()) for matrix in dense.values())
+        precision = 1.0 if self.precision is None else float(self.precision.mean())
+        return variance * precision / sigma**2 < SINGLE_PRECISION_LIMIT
+
     def _whiten(self, features: Tensor, whitening: Whitening) -> Tensor:
         if whitening.factor is not None:
             self.work += FLOP_COST * self.n**2 * (len(features) + 10)
-            return torch.linalg.solve_triangular(whitening.factor, features.T, upper=False).T
+            return torch.linalg.solve_triangular(whitening.factor, features.T.to(whitening.factor), upper=False).T.double()
         return features if whitening.roots is None else features * whitening.roots
 
     def _bordered_gram(self, spans: list[slice], added: Tensor | None) -> Tensor:
@@ -297,9 +304,9 @@ def lower_gram(features: Tensor) -> Tensor:
     return gram
 
 
-def dense_sum(dense: dict[Term, Tensor]) -> Tensor:
+def dense_sum(dense: dict[Term, Tensor], dtype: torch.dtype) -> Tensor:
     first, *others = dense.values()
-    total = torch.add(first, others.pop() if others else 0, out=empty(first, *first.shape))
+    total = torch.add(first, others.pop() if others else 0, out=empty(first, *first.shape, dtype=dtype))
     for matrix in others:
         total.add_(matrix)
     return total

@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp._util.memory import empty
 from addgp.engines.conditional import Conditional
 from addgp.engines.engine import CALL_COST, CELL_COST, FLOP_COST, Engine
 from addgp.prior import Term
 from addgp.terms import Linear
 from addgp.terms.many_way import Joint
 
-# Up to this condition number the inverse is taken in single precision. A sampler needs only a good direction.
-SINGLE_PRECISION_LIMIT = 3e6
 
 
 class Derivatives:
@@ -36,14 +35,15 @@ class Derivatives:
         if isinstance(term, Linear) and term not in self.fit.dense:
             features = term.features(rows).to(slack)
             return np.array([-float((features @ slack).ravel() @ features.ravel())])
-        weights = self._covariance(term).to(slack.dtype, copy=True).mul_(slack)
+        weights = torch.mul(self._covariance(term).to(slack.dtype), slack, out=empty(slack, *slack.shape))
+        by_amplitude = float(weights.sum())
         if isinstance(term, Linear):
             by_shape = np.empty(0)
         elif isinstance(term, Joint):
             by_shape = term.kind.rate_gradient(term, rows, weights)
         else:
             by_shape = term.kernel.log_gradient(rows.take(term.B), term.A, rows.axes(term.B), weights)
-        return -np.append(by_shape / 2, float(weights.sum()))
+        return -np.append(by_shape / 2, by_amplitude)
 
     def directions(self, term: Term | None) -> np.ndarray:
         """∂Cov/∂θ · α for each of the term's parameters: parameters × n."""
@@ -53,12 +53,13 @@ class Derivatives:
         elif isinstance(term, Linear):
             found = (2 * term.features(rows) @ alpha @ term.features(rows))[None]
         else:
-            matrix = self._covariance(term) * alpha
+            matrix = self._covariance(term)
+            matrix = matrix * alpha.to(matrix)
             if isinstance(term, Joint):
                 by_shape = term.kind.rate_derivatives(term, rows, matrix)
             else:
                 by_shape = term.kernel.log_derivatives(rows.take(term.B), term.A, rows.axes(term.B), matrix)
-            found = torch.cat([by_shape, 2 * matrix.sum(1)[None]])
+            found = torch.cat([by_shape, 2 * matrix.sum(1)[None].double()])
         return found.cpu().numpy()
 
     def information(self, directions: np.ndarray) -> np.ndarray:
@@ -69,8 +70,8 @@ class Derivatives:
     @cached_property
     def _slack(self) -> Tensor:
         fit, n = self.fit, self.rows.n
-        variance = sum(float(matrix.trace()) for matrix in fit.dense.values()) + float(fit.raw[0][1:].square().sum())
-        single = variance * float(self.noise.reciprocal().mean()) < SINGLE_PRECISION_LIMIT
+        # A sampler needs only a good direction.
+        single = self.engine.is_well_conditioned(fit.state.sigma, fit.dense, float(fit.raw[0][1:].square().sum()))
         inverse = self.conditional.precision_matrix(torch.float32 if single else torch.float64)
         self.engine.work += FLOP_COST * n**3 * (0.5 if single else 1.2)
         return inverse.addr_(self.alpha.to(inverse), self.alpha.to(inverse), alpha=-1)

@@ -18,6 +18,7 @@ class Plan:
     cap: int
     dense: bool
     low_rank_only: bool = False  # for components; a proposal of a larger one is refused
+    single: bool = False  # whether dense work may be done in float32, where the state is well enough conditioned
 
     @classmethod
     def choose(cls, engine: str, n: int) -> "Plan":

@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
+from addgp.interpret.observed import Observed, Tabulated
 from addgp.data.rows import ColumnSet, evenly_spaced
 from addgp.engines import Function, Part
 from addgp.interpret.linear import LinearEffects
@@ -20,6 +21,7 @@ from addgp.posterior.fit import Fit
 
 FEWEST_DRAWS, MOST_DRAWS = 60, 480
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
+LARGEST_FACTOR = 1.25
 FOURIER_CELLS = 300  # a prior draw costs about as much as this many real products
 
 
@@ -34,15 +36,21 @@ class Anova:
     rest: np.ndarray  # predictors × draws: the variance of the many-way terms' unnamed parts that involve each
     whole_rest: np.ndarray  # and of all those parts
     uncertain: np.ndarray  # predictors × draws: what `totals` leaves out of the many-way terms' pairs
+    observed: "Anova | None" = None  # the same over the training rows
+    parts: "Anova | None" = None  # and with the covariances shared out, so that they add up
 
-    def totals(self, groups: list[ColumnSet]) -> np.ndarray:
-        """For each group of predictors, the variance of all the terms that involve one of them: groups × draws."""
+    def named_totals(self, groups: list[ColumnSet]) -> np.ndarray:
+        """For each group of predictors, the variance of the terms that involve one of them: groups × draws."""
         holding = defaultdict(list)
         for row, term in enumerate(self.terms):
             for j in term:
                 holding[j].append(row)
         totals = [self.variances[sorted({row for j in group for row in holding[j]})].sum(0) for group in groups]
-        named = np.array(totals).reshape(len(groups), len(self.draws))
+        return np.array(totals).reshape(len(groups), len(self.draws))
+
+    def totals(self, groups: list[ColumnSet]) -> np.ndarray:
+        """The same, with the many-way terms' unnamed interactions."""
+        named = self.named_totals(groups)
         if not len(self.rest):
             return named
         rest, uncertain = (
@@ -51,7 +59,7 @@ class Anova:
         return (named - uncertain).clip(0) + np.minimum(rest, np.maximum(self.whole_rest, self.rest.max(0)))
 
 
-def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool = False) -> Anova:
+def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool = False, observe: bool = False) -> Anova:
     domain = fit.problem.domain
     variances: dict[ColumnSet, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
     trends: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
@@ -69,6 +77,7 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool
         rule = marginals.distribution(j)
         enter_main(j, slice(None), coefficients, linear.deviations(j, rule.nodes, rule), rule)
     many_way = ManyWayAnova(fit, marginals, linear, len(draws)) if fit.prior.joint else None
+    tabulated = [Tabulated() for _ in draws]
     for s, index in enumerate(draws):
         (parts, wide), joint = split_parts(fit.drawn[index].parts), [each for each in linear.products(s) if each.B]
         rules = rules_for(parts, marginals, joint, max(term.kind.nodes for term in fit.states[index].linear))
@@ -76,6 +85,7 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool
         joint += [products for part in parts for products in drawn_products(part, fit.problem.rows, nodes)]
         pieces = [Averaged(products, rules) for products in joint]
         for term, effect in _low_order_effects(pieces).items():
+            tabulated[s].pieces += [(term, tuple(rules[j] for j in term), effect)] * observe
             if len(term) == 2:
                 variances[term][s] = rules[term[0]].weights @ np.square(effect) @ rules[term[1]].weights
                 continue
@@ -85,7 +95,7 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool
             enter_main(j, s, np.ones(1), effect[None], rules[j])
         for term, covariance in _high_order_covariances(pieces, rules):
             variances[term][s] += covariance
-        for term, added in (many_way.add(s, wide, pieces, with_rest) if many_way else {}).items():
+        for term, added in (many_way.add(s, wide, pieces, with_rest, tabulated[s]) if many_way else {}).items():
             variances[term][s] += added
     rest, uncertain = np.zeros((2, domain.p if many_way else 0, len(draws)))
     for k, j in enumerate(many_way.nodes.B if many_way else ()):
@@ -96,7 +106,7 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool
             trends[j] += many_way.trends[k]
     terms = sorted(variances, key=lambda term: (len(term), term))
     table = np.array([variances[term] for term in terms]).reshape(len(terms), len(draws))
-    return Anova(
+    anova = Anova(
         draws,
         terms,
         table.clip(0),
@@ -105,6 +115,34 @@ def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool
         many_way.whole_rest if many_way else np.zeros(len(draws)),
         uncertain,
     )
+    if not observe:
+        return anova
+    return _observed(anova, Observed(fit, linear, draws, many_way.nodes.rules if many_way else {}), tabulated)
+
+
+def _observed(anova: Anova, observed: Observed, tabulated: list[Tabulated]) -> Anova:
+    """Terms that were not tabulated, and the unnamed rest, divide what the tabulated ones leave of f."""
+    rows, tables = {term: row for row, term in enumerate(anova.terms)}, np.zeros((2, *anova.variances.shape))
+    factors, orders = np.zeros((2, len(tabulated))), np.array(list(map(len, anova.terms)), dtype=int)
+    for s, drawn in enumerate(tabulated):
+        minor = orders > 1
+        minor[[rows[term] for term, _, _ in drawn.pieces]] = False
+        unlisted = anova.variances[minor, s].sum() + anova.whole_rest[s]
+        terms, *found = observed.split(s, drawn, unlisted > 0 or drawn.many_way is not None)
+        for table, factor, values in zip(tables, factors, found, strict=True):
+            # Errors of interpolation are left over too, and must not inflate a small term.
+            factor[s] = min(values[-1] / unlisted, LARGEST_FACTOR) if unlisted else 0.0
+            table[minor, s] = factor[s] * anova.variances[minor, s]
+            table[[rows[term] for term in terms[:-1]], s] = values[:-1]
+    singles: list[ColumnSet] = [(j,) for j in range(len(anova.rest))]
+    pairs_before = replace(anova, variances=anova.variances * (orders == 2)[:, None]).named_totals(singles)
+
+    def scaled(table: np.ndarray, factor: np.ndarray) -> Anova:
+        after = replace(anova, variances=table * (orders == 2)[:, None]).named_totals(singles)
+        rest, uncertain = anova.rest * factor, anova.uncertain * after / pairs_before.clip(1e-300)
+        return replace(anova, variances=table, rest=rest, whole_rest=anova.whole_rest * factor, uncertain=uncertain)
+
+    return replace(anova, observed=scaled(tables[0], factors[0]), parts=scaled(tables[1], factors[1]))
 
 
 def rules_for(

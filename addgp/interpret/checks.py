@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from scipy import special
 
 from addgp._util.arguments import check_count
-from addgp.data.rows import evenly_spaced, scattered
+from addgp.data.rows import evenly_spaced, scattered, subset
 from addgp.data.transform import normal_mean
 from addgp.interpret.inference_data import inference_data
 from addgp.likelihoods import Given
@@ -77,7 +77,7 @@ class Checks:
         log_weights, pareto_k = _smoothed_weights(log_densities)
         weights, data, rng = np.exp(log_weights), fit.problem.data.subset(kept), self._generator()
         given = Given(
-            data.row_sigma(fit.sigmas[chosen, None]),
+            data.row_sigma(fit.sigmas[chosen, None]) * fit.noise_factors(subset(fit.problem.design, kept))[chosen],
             tuple(values[chosen, None] for values in fit.parameters),
             tuple(other.fitted[np.ix_(chosen, kept)] for other in fit.further),
         )
@@ -143,7 +143,8 @@ class Checks:
             mean, variance = fit.conditional(index, rng).leave_one_out()
             centre, spread = mean[rows] + data.offset, np.sqrt(variance[rows])
             given = fit.training_law(index).map(lambda values: values[rows] if np.ndim(values) else values)
-            result[:, s] = centre, spread, self.likelihood.marginal_log_density(data.y, centre, spread, given)
+            ordinary = self.likelihood.marginal_log_density(data.y, centre, spread, given)
+            result[:, s] = centre, spread, np.logaddexp(ordinary, self.likelihood.gross_log_density(data.y, given))
         return result
 
 

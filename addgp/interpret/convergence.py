@@ -66,9 +66,8 @@ class Convergence:
     def _traces(self) -> tuple[np.ndarray, np.ndarray]:
         """The listed shares, and the events behind all probabilities: quantities × chains × draws."""
         structure, anova = self.structure, self.structure.anova
-        whole, shape = structure.response_variances[anova.draws], (len(structure.fit.run.chains), -1)
-        shares = anova.variances / whole
-        events = np.vstack([shares > structure.min_share, structure.matters])
-        listed = shares[(shares > structure.min_share).mean(1) >= LISTED_PROBABILITY]
+        shares, own = (structure.shares(each)[structure.reported] for each in (anova.parts, anova.observed))
+        shape, events = (len(structure.fit.run.chains), -1), np.vstack([own > structure.min_share, structure.matters])
+        listed = shares[(own > structure.min_share).mean(1) >= LISTED_PROBABILITY]
         by_chain = np.arange(len(anova.draws)).reshape(shape)
         return listed[:, by_chain], events[events.var(1) > 0.02][:, by_chain].astype(float)

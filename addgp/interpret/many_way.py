@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from addgp.interpret.observed import Tabulated
 from addgp.data.rows import ColumnSet
 from addgp.engines import Part
 from addgp.interpret.linear import LinearEffects
@@ -20,7 +21,7 @@ from addgp.posterior.fit import Fit
 from addgp.terms.many_way import Joint
 
 FEWEST_NODES, MOST_NODES = 5, 40
-LEADING_COLUMNS = 10
+LEADING_COLUMNS, LEADING_PAIRS = 10, 6
 REST_CELLS, REST_POINTS = 1_500_000, (2, 128)
 
 
@@ -89,7 +90,7 @@ class ManyWayAnova:
                 line = centred_positions(fit.domain, j, rule)
                 self._lines[nodes.spans[j]] = line / (np.square(line) @ rule.weights or 1.0)
 
-    def add(self, s: int, parts: list[Part], others: list[Averaged], with_rest: bool) -> dict[ColumnSet, float]:
+    def add(self, s: int, parts: list[Part], others: list[Averaged], with_rest: bool, tabulated: Tabulated) -> dict[ColumnSet, float]:
         """Enter the s-th draw, and return what it adds to the variances of pairs."""
         nodes, spans = self.nodes, self.nodes.spans
         pieces, sparse = [piece for part in parts for piece in nodes.pieces(part)], self._linear[s].copy()
@@ -105,6 +106,7 @@ class ManyWayAnova:
             for j, values in columns.items():
                 sparse[spans[j]] += piece.on_grid({j: values})
         main = sum((piece.ratios @ piece.whole).real for piece in pieces)
+        tabulated.many_way = main
         self.mains[:, s], self.trends[:, s] = nodes.means(main * (main + 2 * sparse)), nodes.means(main * self._lines)
 
         named = self._named([part.basis.component for part in parts], deviations)
@@ -124,16 +126,20 @@ class ManyWayAnova:
             for i, j in combinations(columns, 2):
                 sparse[places[i], places[j]] += piece.on_grid({i: columns[i], j: columns[j]})
 
-        def added(terms: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        def added(terms: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
             pairs = sum(((ratios[at] * whole) @ ratios[at].T).real for ratios, whole in terms)
             cells = pairs * (pairs + 2 * sparse) * np.outer(nodes.weights[at], nodes.weights[at])
             upper = np.triu(np.add.reduceat(np.add.reduceat(cells, starts, 0), starts, 1), 1)
-            return upper + upper.T
+            return upper + upper.T, pairs
 
-        sums = added(drawn)
+        sums, grids = added(drawn)
         if not with_rest:
-            self.uncertain[np.searchsorted(nodes.B, named), s] = (sums - added(counted)).sum(1)
-        return {(named[a], named[b]): sums[a, b] for a, b in combinations(range(len(named)), 2)}
+            self.uncertain[np.searchsorted(nodes.B, named), s] = (sums - added(counted)[0]).sum(1)
+        found = {(named[a], named[b]): sums[a, b] for a, b in combinations(range(len(named)), 2)}
+        shared = found.keys() & {term for term, _, _ in tabulated.pieces}
+        for i, j in sorted(shared.union(sorted(found, key=found.__getitem__)[-LEADING_PAIRS:])):
+            tabulated.pieces.append(((i, j), (nodes.rules[i], nodes.rules[j]), grids[places[i], places[j]].copy()))
+        return found
 
     def _named(self, terms: list[Any], others: list[dict[int, np.ndarray]]) -> list[int]:
         """The columns whose pairs are computed: the most relevant, and those that share another term."""

@@ -1,35 +1,36 @@
 """Which predictors matter, and which interact."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from addgp.terms.main_effects import MainEffects
 from addgp._util.arguments import check_count, check_fraction
 from addgp.data.rows import ColumnSet, evenly_spaced, scattered, subset
 from addgp.data.tables import Label
 from addgp.interpret.anova import Anova, affordable_draws, decompose
 from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.marginals import Marginals, centred_positions
-from addgp.likelihoods import Given
+from addgp.likelihoods import Given, Observations
 from addgp.posterior.fit import Fit
 
 MIN_SHARE = 0.01
 LISTED_PROBABILITY = 0.1  # the summary lists effects from here
 SMALLEST_SHARE = 1e-4
-# By chance, the best of many idle predictors fits about 25/n of the noise variance. One that matters fits twice that.
-CHANCE_MULTIPLE = 50
-# Many-way terms never leave a predictor out, so idle ones keep a few 1/n of the noise variance. These exceed that.
-IDLE_TERM_MULTIPLE, IDLE_PREDICTOR_MULTIPLE = 8, 10
+# A term counts from this many times what one degree of freedom fits of the noise: about what the best of many idle
+# predictors gets by chance. Many-way terms leave no predictor out, so there the limit holds even above MIN_SHARE.
+CHANCE_MULTIPLE, IDLE_MULTIPLE = 25, 10
 VARIANCE_ROWS = 1000
 
 
 class Structure:
-    """Each drawn function is split by functional ANOVA, with the predictors independent and distributed as their
-    training columns. Where that would cost more than the fit did, evenly spaced draws are used.
+    """Each drawn function is split by functional ANOVA over the training rows. Where that would cost more than the
+    fit did, evenly spaced draws are used.
     """
 
     def __init__(self, fit: Fit) -> None:
@@ -41,27 +42,37 @@ class Structure:
 
     @cached_property
     def anova(self) -> Anova:
-        return self._decompose(None, None)
+        return self._decompose(None, None, observe=True)
+
+    @cached_property
+    def reported(self) -> np.ndarray:
+        """Which of `anova.terms` are findings. Those within the confounders are only adjusted for."""
+        return self._reported(self.anova)
+
+    def shares(self, anova: Anova | None) -> np.ndarray:
+        assert anova is not None
+        return anova.variances / self.response_variances[anova.draws]
 
     @property
     def mean_shares(self) -> np.ndarray:
         """The posterior mean share of each of `anova.terms`."""
-        return (self.anova.variances / self.response_variances[self.anova.draws]).mean(1)
+        return self.shares(self.anova.parts).mean(1) * self.reported
 
     def effects(self, min_share: float | None = None, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
         """A row per main effect or interaction, the surest first.
 
-        `share` is the posterior mean of the term's variance over that of y, with the interval `lower` to `upper`.
-        `probability` is that of the share exceeding `min_share`. For classes and counts both variances are on the
-        link scale. `min_share` is by default 0.01, or more where many-way terms leave idle predictors that much.
+        `share` is the posterior mean of the term's part of the variance of y, with the interval `lower` to `upper`.
+        The shares add up to the variance explained, however the predictors are correlated. `probability` is that of
+        the term's own variance exceeding the share `min_share`, which by default is what the data can tell from
+        chance. For classes and counts the variances are on the link scale.
         `draws` sets how many draws to use. Terms far below `min_share` in every draw are not listed.
         """
         min_share = self.min_share if min_share is None else min_share
         check_fraction("min_share", min_share)
-        anova = self._decompose(None, draws) if draws is not None else self.anova
+        anova = self._decompose(None, draws, observe=True) if draws is not None else self.anova
         terms = pd.Series([tuple(self.encoder.predictors[j] for j in term) for term in anova.terms], dtype=object)
-        frame = pd.DataFrame({"term": terms, **self._shares(anova, anova.variances, min_share, level)})
-        frame = frame[(frame["probability"] > 0) | (frame["share"] > min_share / 100)]
+        frame = pd.DataFrame({"term": terms, **self._shares(anova, attrgetter("variances"), min_share, level)})
+        frame = frame[self._reported(anova) & ((frame["probability"] > 0) | (frame["share"] > min_share / 100))]
         return frame.sort_values(["probability", "share"], ascending=False, ignore_index=True)
 
     def trends(self, columns: Any = None, *, level: float = 0.95) -> pd.DataFrame:
@@ -87,13 +98,13 @@ class Structure:
     def importance(self, groups: Any = None, *, min_share: float | None = None, level: float = 0.95) -> pd.DataFrame:
         """For each predictor, or each named group of them, the `share` of all the terms that involve it.
 
-        Unlike `inclusion`, this counts the linear term and discounts components too small to matter. `probability` is
-        that of the share exceeding `min_share`: by default 0.01, or less where the data resolve smaller effects.
+        `probability` is the one probability that it matters: that the variance of those terms, of whatever kind,
+        exceeds the share `min_share`. The default is that of `effects`.
         """
-        min_share = self.resolvable_share if min_share is None else min_share
+        min_share = self.min_share if min_share is None else min_share
         check_fraction("min_share", min_share)
         index, sets = self._sets(groups)
-        return pd.DataFrame(self._shares(self.anova, self.anova.totals(sets), min_share, level), index)
+        return pd.DataFrame(self._shares(self.anova, lambda anova: anova.totals(sets), min_share, level), index)
 
     def select(self, fdr: float = 0.1, *, min_share: float | None = None) -> list[Label]:
         """The most predictors, surest first, among which the expected share of false ones is at most `fdr`.
@@ -126,12 +137,15 @@ class Structure:
     def inclusion(self, groups: Any = None) -> pd.Series:
         """The probability that each predictor is in some B, or that some column of each named group is.
 
-        Many-way terms hold every predictor, so with them this is the probability that it
-        matters. Columns that were left out have 0. `groups` is a dict from a name to columns.
-        Near copies split their probability, and a group reunites it.
+        Slopes, curves and many-way terms hold every predictor, so beside them this is the probability in `importance`.
+        Columns that were left out have 0. `groups` is a dict from a name to columns. Near copies split their
+        probability, and a group reunites it.
         """
-        if self.fit.prior.joint:
+        if self.fit.prior.joint or any(isinstance(kind, MainEffects) for kind in self.fit.prior.linear):
             return self.importance(groups)["probability"].rename("inclusion")
+        return self._membership(groups)
+
+    def _membership(self, groups: Any) -> pd.Series:
         index, sets = self._sets(groups)
         holding = defaultdict(set)
         for s, state in enumerate(self.fit.states):
@@ -149,7 +163,7 @@ class Structure:
         index, sets = self._sets(groups)
         prior = np.array([self.fit.prior.components.inclusion(group) for group in sets])
         prior *= np.nan if self.fit.prior.joint else 1.0
-        posterior = self.inclusion(groups).to_numpy()
+        posterior = (self.inclusion if self.fit.prior.joint else self._membership)(groups).to_numpy()
         capped = posterior.clip(max=1 - 0.5 / len(self.fit.draws))
         odds = np.divide(prior, 1 - prior, out=np.full(len(prior), np.nan), where=(prior > 0) & (prior < 1))
         factors = capped / (1 - capped) / odds
@@ -157,8 +171,8 @@ class Structure:
 
     def leading(self, count: int) -> list[int]:
         """The positions of the predictors with the largest total shares."""
-        totals = self.anova.totals([(j,) for j in range(len(self.encoder.predictors))]).mean(1)
-        return np.argsort(-totals, kind="stable")[:count].tolist()
+        order = np.argsort(-self._totals(self.anova.parts).mean(1), kind="stable")
+        return order[~self.encoder.is_confounder[order]][:count].tolist()
 
     @cached_property
     def response_variances(self) -> np.ndarray:
@@ -168,8 +182,13 @@ class Structure:
         def explained() -> np.ndarray:
             return fit.functions.at(subset(problem.design, scattered(problem.n, VARIANCE_ROWS)))[1].var(1)
 
-        total = explained() + 1 if fit.shown else fit.likelihood.total_variance(problem.data, self._given, explained)
+        total = explained() + 1 if fit.shown else fit.likelihood.total_variance(self._data, self._given, explained)
         return np.broadcast_to(total, len(fit.draws))
+
+    @cached_property
+    def _data(self) -> Observations:
+        """Without the probable gross errors."""
+        return self.fit.problem.data.subset(self.fit.gross_probabilities < 0.5)
 
     @property
     def _given(self) -> Given:
@@ -178,28 +197,22 @@ class Structure:
     @cached_property
     def matters(self) -> np.ndarray:
         """Whether each predictor does, in each of `anova.draws`."""
-        totals = self.anova.totals([(j,) for j in range(self.fit.domain.p)])
-        return totals / self.response_variances[self.anova.draws] > self.resolvable_share
+        return (self._totals(self.anova.observed) > self.min_share) & ~self.encoder.is_confounder[:, None]
 
     @cached_property
     def min_share(self) -> float:
-        """From where a term counts."""
-        return float(np.clip(IDLE_TERM_MULTIPLE * self._chance_share * bool(self.fit.prior.joint), MIN_SHARE, 0.5))
-
-    @cached_property
-    def resolvable_share(self) -> float:
-        """From where a predictor matters."""
-        idle = min(IDLE_PREDICTOR_MULTIPLE * self._chance_share * bool(self.fit.prior.joint), 0.5)
+        """From where a term counts, and a predictor matters."""
+        idle = min(IDLE_MULTIPLE * self._chance_share * bool(self.fit.prior.joint), 0.5)
         return max(idle, float(np.clip(CHANCE_MULTIPLE * self._chance_share, SMALLEST_SHARE, MIN_SHARE)))
 
     @cached_property
     def _chance_share(self) -> float:
         """What one degree of freedom fits of the noise."""
-        likelihood, data = self.fit.likelihood, self.fit.problem.data
+        likelihood, data = self.fit.likelihood, self._data
         noise = 1.0 if self.fit.shown else likelihood.noise_variance(data, self._given)
         return float(np.mean(noise / self.response_variances)) / likelihood.effective_rows(data)
 
-    def _decompose(self, inputs: Any, draws: int | None, with_rest: bool = False) -> Anova:
+    def _decompose(self, inputs: Any, draws: int | None, with_rest: bool = False, observe: bool = False) -> Anova:
         chains, kept = len(self.fit.run.chains), self.fit.run.kept
         if draws is None:  # as many from each chain, so that the chains can be compared
             chosen = (
@@ -209,11 +222,21 @@ class Structure:
             check_count("draws", draws, 1)
             chosen = evenly_spaced(len(self.fit.draws), draws)
         marginals = self.marginals if inputs is None else self.marginals.replaced(inputs)
-        return decompose(self.fit, marginals, chosen, with_rest)
+        return decompose(self.fit, marginals, chosen, with_rest, observe)
 
-    def _shares(self, anova: Anova, variances: np.ndarray, min_share: float, level: float) -> dict[str, np.ndarray]:
-        shares = (variances / self.response_variances[anova.draws]).T
-        return {"probability": (shares > min_share).mean(0), **estimate(shares, level, "share")}
+    def _shares(
+        self, anova: Anova, pick: Callable[[Any], np.ndarray], min_share: float, level: float
+    ) -> dict[str, np.ndarray]:
+        own, parts = ((pick(each) / self.response_variances[anova.draws]).T for each in (anova.observed, anova.parts))
+        return {"probability": (own > min_share).mean(0), **estimate(parts, level, "share")}
+
+    def _totals(self, anova: Anova | None) -> np.ndarray:
+        """Each predictor's total share in each draw."""
+        assert anova is not None
+        return anova.totals([(j,) for j in range(self.fit.domain.p)]) / self.response_variances[anova.draws]
+
+    def _reported(self, anova: Anova) -> np.ndarray:
+        return np.array([not self.encoder.is_confounder[list(term)].all() for term in anova.terms], dtype=bool)
 
     def _sets(self, groups: Any) -> tuple[pd.Index, list[ColumnSet]]:
         """The groups' names and predictors. Without groups, each column is its own; one that was left out is empty."""

@@ -150,7 +150,7 @@ class Component:
 def new_matrix(left: Tensor, right: Tensor, A: Sequence[float] | Tensor) -> Tensor | None:
     """Room for a covariance, or None where torch must allocate it to track gradients or batches."""
     tracked = left.requires_grad or right.requires_grad or isinstance(A, Tensor)
-    plain = not tracked and left.dim() == right.dim() == 2 and left.dtype == right.dtype == torch.float64
+    plain = not tracked and left.dim() == right.dim() == 2 and left.dtype == right.dtype
     return empty(left, left.shape[0], right.shape[0]) if plain else None
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from addgp.likelihoods.measurement import Measurement
 from addgp.likelihoods.base import Given, Likelihood, Observations, PseudoData
 from addgp.likelihoods.bernoulli import Bernoulli
 from addgp.likelihoods.gaussian import Gaussian
@@ -15,6 +16,8 @@ LIKELIHOODS: dict[str, Likelihood] = {law.name: law for law in (Gaussian(), Stud
 
 def likelihood_of(setting: Any) -> Likelihood:
     """The likelihood that the setting `likelihood` stands for."""
+    if setting is None:
+        return Measurement()
     if isinstance(setting, Likelihood):
         return setting
     if not isinstance(setting, str) or setting not in LIKELIHOODS:

@@ -13,6 +13,7 @@ from addgp.data import Response, check_weights
 from addgp.data.response import training_response
 
 Values: TypeAlias = np.ndarray | float
+TAMED_SDS = 4.0  # one row this far out cannot pay for a component, and a few together can
 HERMITE_NODES, HERMITE_WEIGHTS = special.roots_hermitenorm(20)
 
 
@@ -63,6 +64,7 @@ class Likelihood:
     parameters: dict[str, tuple[float, float]] = {}  # each is log-uniform on its range
     has_sigma = True
     has_latents = True  # whether `pseudo_data` depends on the functions
+    has_gross_errors = False  # if so, it defines `gross_log_density`, `ignoring`, `tamed` and `bulk`
     discrete = False  # whether y takes the values 0, 1, 2, …
     link = ""  # the words for η, such as "log odds", unless η is the mean
     ratio = ""  # the name of exp(a difference in η), such as "odds_ratio"
@@ -86,6 +88,26 @@ class Likelihood:
     def surrogate(self, data: Observations, eta: np.ndarray, given: Given) -> PseudoData | None:
         """A Gaussian approximation about η, if the first function mixes too slowly under `pseudo_data`."""
         return None
+
+    def gross_log_density(self, y: Values, given: Given) -> Values:
+        """The log of a gross error's probability times its density. It is too rare to count in `cdf` and `sample`."""
+        return -math.inf
+
+    def mixed_log_density(self, y: Values, eta: Values, given: Given) -> np.ndarray:
+        """That of a response which may be a gross error."""
+        return np.logaddexp(self.log_density(y, eta, given), self.gross_log_density(y, given))
+
+    def ignoring(self, data: Observations, rows: np.ndarray) -> Observations:
+        """Data in which the marked rows say nothing about η."""
+        raise NotImplementedError
+
+    def tamed(self, data: Observations, eta: np.ndarray, given: Given) -> Observations:
+        """Data with no response over TAMED_SDS from its mean. Warm-up begins on these, before it can judge any row."""
+        return data
+
+    def bulk(self, data: Observations) -> np.ndarray:
+        """Which rows are not wild, going by y alone."""
+        return np.ones(len(data.y), dtype=bool)
 
     def mean(self, eta: np.ndarray, given: Given) -> np.ndarray:
         """E[y | x]."""
@@ -165,7 +187,7 @@ class Likelihood:
 
 
 def log_normal(y: Values, mean: Values, sd: Values) -> np.ndarray:
-    return -0.5 * np.square((y - mean) / sd) - np.log(sd) - 0.5 * math.log(2 * math.pi)
+    return -0.5 * np.square(np.clip((y - mean) / sd, -1e100, 1e100)) - np.log(sd) - 0.5 * math.log(2 * math.pi)
 
 
 def interquartile_range(data: Observations) -> float:

@@ -1,22 +1,26 @@
 """Counts, with the log link."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from addgp.data import Response
-from addgp.data.response import refuse
-from addgp.likelihoods.base import Given, Likelihood, Observations, PseudoData, Values
+from addgp.data.response import bulk, refuse
+from addgp.likelihoods.base import TAMED_SDS, Given, Likelihood, Observations, PseudoData, Values
 from addgp.likelihoods.polya_gamma import polya_gamma
+
+GROSS_CHANCE = 1e-6
+IGNORED_OFFSET = -25.0  # a count of zero is then sure
 
 
 class NegativeBinomial(Likelihood):
     """Mean exp(η), variance mean + mean² / size."""
 
     name, link, ratio = "negative_binomial", "log rate", "rate_ratio"
-    has_sigma, discrete = False, True
+    has_sigma, discrete, has_gross_errors = False, True, True
     parameters = {"size": (0.05, 1e4)}
 
     def log_density(self, y: Values, eta: Values, given: Given) -> np.ndarray:
@@ -48,6 +52,24 @@ class NegativeBinomial(Likelihood):
         # The bound keeps each row's Newton step short, and leaves its slope exact.
         precision = np.maximum((data.y + size) * share * (1 - share), np.abs(slope) / 4).clip(1e-12)
         return PseudoData(eta - data.offset + slope / precision, precision)
+
+    def gross_log_density(self, y: Values, given: Given) -> Values:
+        """P(Y ≥ y) = 1 / log(e + y), so that every order of magnitude is about as likely."""
+        here, step = np.log(math.e + y), np.log1p(1 / (math.e + y))
+        return np.log(GROSS_CHANCE * step / (here * (here + step)))
+
+    def ignoring(self, data: Observations, rows: np.ndarray) -> Observations:
+        return Observations(np.where(rows, 0.0, data.y), np.where(rows, IGNORED_OFFSET, data.offset), None)
+
+    def tamed(self, data: Observations, eta: np.ndarray, given: Given) -> Observations:
+        """Counts are skewed, so the limit lies twice as far out."""
+        mean = np.exp(eta.clip(max=50))
+        limit = mean + 2 * TAMED_SDS * np.sqrt(1 + mean + mean**2 / given.parameters[0])
+        return replace(data, y=np.minimum(data.y, limit.round()))
+
+    def bulk(self, data: Observations) -> np.ndarray:
+        rows = bulk(np.sqrt(data.y / np.exp(data.offset - data.offset.max()).clip(1e-300)))
+        return rows if data.y[rows].any() else np.ones_like(rows)
 
     def mean(self, eta: np.ndarray, given: Given) -> np.ndarray:
         return np.exp(eta)

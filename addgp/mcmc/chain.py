@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from addgp.mcmc.noise import Noise
 from addgp.engines import Function
 from addgp.likelihoods import PseudoData
 from addgp.mcmc.hamiltonian import Metric, Momentum
@@ -34,6 +35,7 @@ class Chain:
     surrogate: PseudoData | None = None  # of the likelihood, as warm-up left it
     failures: int = 0
     moves: dict[str, list[float]] = field(default_factory=dict)  # since warm-up: proposed, accepted, nominal seconds
+    noise: Noise = field(default_factory=Noise)
 
     @property
     def work(self) -> float:
@@ -46,6 +48,8 @@ class Draw:
     functions: tuple[Function, ...]
     parameters: tuple[float, ...]
     probes: np.ndarray  # the first function at some training rows
+    noise: Noise = field(default_factory=Noise)
+    fitted: np.ndarray | None = None  # the first function at `Problem.share_rows`, to spare evaluating it
 
     @property
     def sigma(self) -> float:

@@ -1,12 +1,13 @@
 """The data and model that chains sample, with the tensors derived from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
+from addgp.likelihoods.spread import Curves, Spread
 from addgp.data import Design, Response, check_offset
 from addgp.data.copies import distinct_rows
 from addgp.data.rows import Domain, Rows, evenly_spaced, scattered, subset
@@ -20,7 +21,7 @@ from addgp.mcmc.tuning import TUNING
 from addgp.prior import Prior, Settings, State
 from addgp.prior.binding import encode, priors_for
 
-PROBE_ROWS = 25
+PROBE_ROWS, SHARE_ROWS = 25, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Problem:
     device: str = "cpu"
     source_rows: np.ndarray | None = None  # if copies were merged, the row here of each row of the user's table
     typical_weight: float = 1.0  # that of a new row which is given none
+    weighting: Curves = field(default_factory=dict)  # of the noise, by which the rows are weighed in fitting f
     low_rank_only: bool = False  # a pilot may do without costly components
 
     @classmethod
@@ -60,8 +62,9 @@ class Problem:
         ):
             kept, source_rows = found
             design, data = subset(design, kept), data.subset(kept)
-        baseline = likelihood.baseline(data) if settings.standardize else 0.0
-        priors = priors_for(settings, domain, design, data, Plan.choose(engine, len(data.y)).dense)
+        usual = data.subset(likelihood.bulk(data))
+        baseline = likelihood.baseline(usual) if settings.standardize else 0.0
+        priors = priors_for(settings, domain, design, usual, Plan.choose(engine, len(data.y)).dense)
         data = replace(data, offset=data.offset + baseline)
         weight = 1.0 if data.weights is None else float(np.median(data.weights))
         return cls(
@@ -89,6 +92,22 @@ class Problem:
     def likelihood(self) -> Likelihood:
         return likelihood_of(self.settings.likelihood)
 
+    @property
+    def noise_varies(self) -> bool:
+        """A transformed y has its own way to widen, and its mean needs one σ."""
+        settings = self.settings
+        return settings.varying_noise and settings.likelihood is None and self.response.transform is None
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread(self.domain, self.design.unit)
+
+    @cached_property
+    def weighted(self) -> Observations:
+        if not self.weighting:
+            return self.data
+        return replace(self.data, weights=(self.spread.factors(self.weighting) * self.data.row_sigma(1.0)) ** -2)
+
     @cached_property
     def rows(self) -> Rows:
         return Rows.of(self.domain, self.design, self.device)
@@ -103,12 +122,18 @@ class Problem:
         return evenly_spaced(self.n, PROBE_ROWS)
 
     @cached_property
+    def share_rows(self) -> np.ndarray:
+        """The training rows over which shares of variance are taken."""
+        return scattered(self.n, SHARE_ROWS)
+
+    @cached_property
     def screen(self) -> Screen:
         columns = self.rows.columns[:, self.screened_rows]
         categories = np.flatnonzero(self.domain.encoder.level_counts)
         if len(categories):
             # Levels have no order, so each stands at its mean response.
-            columns, y = columns.clone(), self.data.y[self.screened_rows]
+            usual = self.data.y[self.likelihood.bulk(self.data)]
+            columns, y = columns.clone(), self.data.y[self.screened_rows].clip(usual.min(), usual.max())
             for j in categories:
                 codes = self.design.unit[self.screened_rows, j].astype(int)
                 means = np.bincount(codes, y - y.mean()) / (np.bincount(codes) + 5) / (y.std() or 1)
@@ -137,4 +162,6 @@ class Problem:
 
     def start_engine(self, pseudo: PseudoData, state: State, noise_floor: float) -> Engine:
         plan = Plan(TUNING.pilot_features, True, True) if self.low_rank_only else Plan.choose(self.engine, self.n)
+        if state.joint and self.engine == "auto" and noise_floor > TUNING.single_precision_noise:
+            plan = replace(plan, single=True)
         return Engine(self.rows, plan, pseudo, state, noise_floor)

@@ -27,27 +27,31 @@ def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Pro
     return replace(variant, settings=problem.settings)
 
 
-def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> Problem:
-    if problem.settings.many_way != "auto" or not (dense := dense_variant(problem, build)).priors[0].joint:
-        return problem
-    (chains, sweeps), cheap = TUNING.sparse_pilot, problem.n <= TUNING.cheap_rows
-    sparse, rows = replace(problem, low_rank_only=not cheap, engine="auto"), min(problem.n, TUNING.pilot_rows)
-    bar = log_evidence(_with_kernels(dense, 1), *TUNING.dense_pilot) + TUNING.sparse_margin[0]
-    # All kernels are tried after the first alone, and must win by more: a step gains by walling off one outlier.
-    kernels = len(problem.priors[0].components.kernels)
-    for count, per_row in [(1, TUNING.sparse_margin[1]), (kernels, TUNING.rough_margin)][:kernels]:
-        if log_evidence(_with_kernels(sparse, count), chains, sweeps * (1 + cheap)) > bar + per_row * rows:
-            return problem
-    return dense
-
-
 @one_thread()
-def log_evidence(problem: Problem, chains: int, sweeps: int) -> float:
-    """Laplace's approximation about the best state that a short run reaches. Its seed is fixed, so the data decide."""
+def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[Problem, Sampler | None]:
+    """The problem to sample, and its pilot if there was a choice."""
+    if problem.settings.many_way != "auto" or not (dense := dense_variant(problem, build)).priors[0].joint:
+        return problem, None
+    pilots = pilot(problem), pilot(dense)
+    margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * pilots[0].problem.n
+    sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
+    return (problem, pilots[0]) if sparse_wins else (dense, pilots[1])
+
+
+def pilot(problem: Problem) -> Sampler:
+    """The best chain of a short run on some of the rows. Its seed is fixed, so that the data alone decide."""
+    (chains, sweeps), cheap = TUNING.dense_pilot, problem.n <= TUNING.cheap_rows
+    if not problem.priors[0].joint:
+        problem, (chains, sweeps) = replace(problem, low_rank_only=not cheap, engine="auto"), TUNING.sparse_pilot
+        sweeps *= 1 + cheap
     problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
     run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
-    sampler = Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
-    engine, prior, state = sampler.active.engine, problem.priors[0], sampler.active.engine.state
+    return Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
+
+
+def log_evidence(sampler: Sampler) -> float:
+    """Laplace's approximation about a chain's state."""
+    engine, prior, state = sampler.active.engine, sampler.active.prior, sampler.active.engine.state
     optional = [term for term in state.linear if term.kind.optional]
     point = Point(engine, prior, [*ever_present(prior, state), *optional, *state.components])
     curvature = point.curvature()
@@ -60,9 +64,3 @@ def _with_normal_slopes(problem: Problem) -> Problem:
     prior = problem.priors[0]
     linear = tuple(replace(kind, df=None) if isinstance(kind, Slopes) else kind for kind in prior.linear)
     return replace(problem, priors=(replace(prior, linear=linear), *problem.priors[1:]))
-
-
-def _with_kernels(problem: Problem, count: int) -> Problem:
-    prior = problem.priors[0]
-    components = replace(prior.components, kernels=prior.components.kernels[:count])
-    return replace(problem, priors=(replace(prior, components=components), *problem.priors[1:]))

@@ -8,6 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
+from addgp.mcmc.noise import Noise
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.convergence import has_converged
 from addgp.mcmc.problem import Problem
@@ -130,6 +131,8 @@ def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
     # Latent precisions differ between chains, so their scores cannot be compared.
     if 0.35 < now.progress < 0.85 and not problem.likelihood.has_latents:
         chains = rescue(chains)
+    if len(run.warmup) > 1 and run.warmup[1].rows != now.rows:
+        chains = [replace(chain, noise=Noise(curves=chain.noise.curves)) for chain in chains]
     if len(run.warmup) == 1:
         shortlists = [
             shortlist.settled([state for chain in chains for state in chain.positions[k].recent])

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 import torch
 
+from addgp.mcmc.noise import Noise, draw_gross, update_curves
 from addgp.engines import Conditional
-from addgp.likelihoods import Given, PseudoData
+from addgp.likelihoods import Given, Observations, PseudoData
 from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.metropolis import accept, slice_draw
@@ -23,17 +24,21 @@ from addgp.mcmc.tuning import TUNING
 class Sampler:
     """The `active` function is integrated out, and the others stand at their values in `fitted`.
 
-    While `warming`, the likelihood's surrogate, if it has one, takes its place.
+    While `warming`, the likelihood's surrogate, if it has one, takes its place. While `taming`, `data` has far
+    responses pulled in. Otherwise it is the data given `noise`.
     """
 
-    def __init__(self, problem: Problem, chain: Chain, shortlists: Sequence[Shortlist], warming: bool = False) -> None:
-        self.problem, self.chain, self.warming = problem, chain, warming
+    def __init__(self, problem: Problem, chain: Chain, shortlists: Sequence[Shortlist], warming: bool = False, taming: bool = False) -> None:
+        self.problem, self.chain, self.warming, self.taming = problem, chain, warming, taming
         self.likelihood, self.parameters, self.surrogate = problem.likelihood, chain.parameters, chain.surrogate
         self.rng = np.random.default_rng(0)
         self.rng.bit_generator.state = chain.generator
         known = [p.fitted for p in chain.positions if p.fitted is not None and len(p.fitted) == problem.n]
         self.fitted = known or [np.zeros(problem.n)] * len(chain.positions)
-        sigma = chain.positions[0].state.sigma
+        sigma, self.noise = chain.positions[0].state.sigma, chain.noise
+        self.data = self.noise.seen(problem)
+        if taming:  # at first only what would swamp everything is pulled in
+            self.data = self._tamed(self.fitted[0], sigma * (1.0 if known else TUNING.first_taming))
         self.functions = [
             FunctionSampler(problem, k, start, self._pseudo_data(k, self.fitted, sigma), shortlists[k], self.rng)
             for k, start in enumerate(chain.positions)
@@ -64,6 +69,7 @@ class Sampler:
             for _ in range(TUNING.leapfrogs):
                 function.leapfrog()
             self.update_noise()
+            function.update_local_scales()
 
     def _propose(self, function: FunctionSampler, proposals: int) -> None:
         if self.surrogate is not None and not function.index:
@@ -73,7 +79,6 @@ class Sampler:
             function.step()
             if self.likelihood.has_latents and made % 5 == 3:  # latent variables hold f back unless redrawn often
                 self.update_noise()
-        function.update_local_scales()
 
     def update_noise(self) -> None:
         """Update σ, the likelihood's parameters and its latent variables."""
@@ -81,7 +86,7 @@ class Sampler:
         fit, has_sigma = function.engine.fit, self.likelihood.has_sigma and not function.index
         # A flexible f pins σ down, so σ then moves with f integrated out. With inducing rows it must.
         collapsed = has_sigma and bool(fit.missed or (fit.dense and not has_latents))
-        if has_latents or self.parameters or not collapsed:
+        if has_latents or self.parameters or self.likelihood.has_gross_errors or not collapsed:
             self._draw_fitted()
             self._update_given_fitted(moves_sigma=has_sigma and not collapsed)
         if collapsed and function.hamiltonian is None:
@@ -121,30 +126,32 @@ class Sampler:
             drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
             function.count("draw", True)
         states = tuple(function.engine.state for function in self.functions)
-        return Draw(
-            states, tuple(map(drawn.__getitem__, self.functions)), self.parameters, fitted[0][self.problem.probe_rows]
-        )
+        functions, f, problem = tuple(map(drawn.__getitem__, self.functions)), fitted[0], self.problem
+        at_rows = f[problem.share_rows].astype(np.float32)
+        return Draw(states, functions, self.parameters, f[problem.probe_rows], self.noise, at_rows)
 
     def pause(self) -> Chain:
-        if self.likelihood.has_latents:
+        if keeps_fitted := self.likelihood.has_latents or self.taming:
             self._draw_fitted()
         moves = dict(self.chain.moves)
         for function in [] if self.warming else self.functions:
             moves |= {move: (counts + moves.get(move, 0)).tolist() for move, counts in function.tally.items()}
         positions = tuple(
-            function.paused(position, fitted if self.likelihood.has_latents else None)
+            function.paused(position, fitted if keeps_fitted else None)
             for position, function, fitted in zip(self.chain.positions, self.functions, self.fitted, strict=True)
         )
         failures = self.chain.failures + sum(f.failures + f.engine.failures for f in self.functions)
         generator = dict(self.rng.bit_generator.state)
-        return Chain(positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves)
+        return Chain(positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves, self.noise)
 
     def latent_log_ratio(self) -> float:
         """log p(y | f) − log p(pseudo-data | f) at the mean of f. It turns the engine's likelihood into y's."""
-        if not self.likelihood.has_latents:
+        if not self.likelihood.has_latents and self.data is self.problem.weighted:
             return 0.0
         pseudo, sigma, f = self.active.engine.pseudo, self.sigma, Conditional(self.active.engine).mean_fitted()
-        exact = self._log_likelihood([f, *self.fitted[1:]], sigma, self.parameters)
+        data = self.problem.weighted
+        given = Given(data.row_sigma(sigma), self.parameters, tuple(self.fitted[1:]))
+        exact = float(self.likelihood.mixed_log_density(data.y, f + data.offset, given).sum())
         sds = sigma if pseudo.precision is None else sigma / np.sqrt(pseudo.precision)
         return exact - float(log_normal(pseudo.target, f, sds).sum())
 
@@ -152,7 +159,7 @@ class Sampler:
         self.fitted[self.active.index] = Conditional(self.active.engine).draw_fitted(self.rng)
 
     def _update_given_fitted(self, moves_sigma: bool) -> None:
-        data, function, sigma = self.problem.data, self.active, self.sigma
+        data, function, sigma = self.data, self.active, self.sigma
         if moves_sigma:
             given_f = self.likelihood.sigma_likelihood(data, *self._law(self.fitted, sigma, self.parameters))
             prior = function.prior
@@ -165,30 +172,74 @@ class Sampler:
             value = slice_draw(partial(log_likelihood, k), self.parameters[k], limits, self.rng)
             self.parameters = _with(self.parameters, k, value)
         engine = function.engine
-        if self.likelihood.has_latents:
+        if self.likelihood.has_gross_errors:
+            self._update_rows(sigma)
+        if self.likelihood.has_latents or not _same(self.data, data):
             if self.warming and self.surrogate is not None and not function.index:
                 self.fitted[0] = Conditional(engine).mean_fitted()
             engine.observe(self._pseudo_data(function.index, self.fitted, sigma), 1.0 if function.index else sigma)
-        elif fit := engine.propose((), (), engine.state.changed((), (), sigma)):
+        elif sigma != self.sigma and (fit := engine.propose((), (), engine.state.changed((), (), sigma))):
             engine.commit(fit)
         function.count("noise", True)
+
+    def held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of the active function at each row, given the other rows."""
+        return Conditional(self.active.engine).leave_one_out()
+
+    def stop_taming(self) -> None:
+        """Set aside the rows that the others make gross errors."""
+        (means, variances), self.taming = self.held_out(), False
+        eta, given = self._real_law(means, self.sigma)
+        self.noise = replace(self.noise, gross=draw_gross(self.problem, eta, self._widened(given, variances), self.rng))
+        self.data = self.noise.seen(self.problem)
+        self._observe(self.active, self.fitted)
+
+    def _update_rows(self, sigma: float) -> None:
+        """Update `noise` and `data`. A flexible f bends towards a wild row, so taming judges each by the others."""
+        problem = self.problem
+        if self.taming:
+            means, variances = self.held_out()
+            self.data = self._tamed(means, sigma, variances)
+            return
+        if problem.noise_varies:
+            residuals = problem.data.y - problem.data.offset - self.fitted[0]
+            self.noise = replace(self.noise, curves=update_curves(problem, self.noise, residuals, self.rng))
+        self.noise = replace(self.noise, gross=draw_gross(problem, *self._real_law(self.fitted[0], sigma), self.rng))
+        self.data = self.noise.seen(problem)
+
+    def _tamed(self, f: np.ndarray, sigma: float, variances: np.ndarray | None = None) -> Observations:
+        eta, given = self._real_law(f, sigma)
+        given = given if variances is None else self._widened(given, variances)
+        return self.likelihood.tamed(self.problem.weighted, eta, given)
+
+    def _widened(self, given: Given, variances: np.ndarray) -> Given:
+        return self.likelihood.absorb(given, variances) or given
+
+    def _real_law(self, f: np.ndarray, sigma: float) -> tuple[np.ndarray, Given]:
+        """Of the responses as they were given."""
+        given = Given(self.noise.row_sigma(self.problem, sigma), self.parameters, tuple(self.fitted[1:]))
+        return f + self.problem.data.offset, given
 
     def _observe(self, function: FunctionSampler, fitted: list[np.ndarray]) -> None:
         function.engine.observe(self._pseudo_data(function.index, fitted, self.sigma), function.engine.state.sigma)
 
     def _pseudo_data(self, index: int, fitted: list[np.ndarray], sigma: float) -> PseudoData:
-        data, (eta, given) = self.problem.data, self._law(fitted, sigma, self.parameters)
+        data, (eta, given) = self.data, self._law(fitted, sigma, self.parameters)
         if self.warming and not index and (surrogate := self.likelihood.surrogate(data, eta, given)):
             self.surrogate = surrogate
             return surrogate
         return self.likelihood.pseudo_data(data, eta, given, index, self.rng)
 
     def _law(self, fitted: list[np.ndarray], sigma: float, parameters: tuple[float, ...]) -> tuple[np.ndarray, Given]:
-        data = self.problem.data
+        data = self.data
         return fitted[0] + data.offset, Given(data.row_sigma(sigma), parameters, tuple(fitted[1:]))
 
     def _log_likelihood(self, fitted: list[np.ndarray], sigma: float, parameters: tuple[float, ...]) -> float:
-        return float(self.likelihood.log_density(self.problem.data.y, *self._law(fitted, sigma, parameters)).sum())
+        return float(self.likelihood.log_density(self.data.y, *self._law(fitted, sigma, parameters)).sum())
+
+
+def _same(new: Observations, old: Observations) -> bool:
+    return new is old or (np.array_equal(new.y, old.y) and np.array_equal(new.weights, old.weights))  # type: ignore[arg-type]
 
 
 def _with(values: tuple[float, ...], k: int, value: float) -> tuple[float, ...]:

@@ -77,7 +77,7 @@ class FunctionSampler:
         return math.sqrt(self.engine.state.sigma**2 / precision + self.engine.fit.missed)
 
     def follow(self, shortlist: Shortlist) -> None:
-        components, n = self.prior.components, self.problem.n
+        components, n, self.shortlist = self.prior.components, self.problem.n, shortlist
         scales = ScaleProposal(components, shortlist, self.noise_floor, n)
         self.proposals = Proposals(
             self.prior,
@@ -137,7 +137,7 @@ class FunctionSampler:
 
     def update_local_scales(self) -> None:
         for old in [term for term in self.engine.state.linear if term.local is not None]:
-            new = old.with_new_local_scales(Conditional(self.engine).draw_standardised(old, self.rng), self.rng)
+            new = Conditional(self.engine).redraw_local_scales(old, TUNING.local_scale_steps, self.rng)
             if fit := self.engine.propose((old,), (new,), self.engine.state.changed((old,), (new,))):
                 self.engine.commit(fit)
             self.count("local scales", fit is not None)

@@ -39,6 +39,7 @@ def learn_transform(problem: Problem) -> Transform | None:
     if not may_transform(problem):
         return None
     y = problem.data.y
+    problem = replace(problem, settings=replace(problem.settings, likelihood="gaussian"))
     if problem.n < FEWEST_ROWS or abs(stats.skew(y)) < LEAST_SKEWNESS:
         return None
     transform, few = Transform.fit(y), problem.subsample(min(problem.n, MOST_ROWS), 0)

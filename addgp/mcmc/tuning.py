@@ -56,7 +56,16 @@ class Tuning:
     same_kernel: float = 0.92  # that a new component has its parent's kernel, or the first; rough ones are costly
     largest_score: float = 40.0  # a larger chi-square is no surer, and would starve the other columns
 
+    # The noise
+    noise_visits: int = 3  # predictors whose curve is drawn afresh in a sweep
+    noise_walks: int = 12  # steps of all curves together, each a tenth of a visit's cost
+    noise_scoring_steps: int = 3
+    noise_pilot_steps: int = 60
+    tolerated_loss: float = 0.02  # in mean squared error, up to which rows are weighed by their noise
+    local_scale_steps: int = 20  # of heavy-tailed slopes in a sweep; correlated columns hand an effect on slowly
+
     # Hamiltonian steps
+    single_precision_noise: float = 0.04  # above this σ, rounding to float32 moves the log likelihood by under 0.02
     leapfrogs: int = 2  # per sweep; the momentum carries on into the next one
     interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
     momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
@@ -67,6 +76,9 @@ class Tuning:
     noise_stride: float = 2.0  # σ's ridge is the longest, and its steps are stretched by this
 
     # Warm-up
+    taming: float = 0.3  # the share of warm-up in which far responses are pulled in, and none is set aside
+    first_taming: float = 4.0  # times the usual limit, before anything is fitted: a cluster of far rows may be signal
+    settling_turns: int = 6  # at most, of ascent and taming; each brings a wild row several times nearer
     sparse_pilot: tuple[int, int] = (2, 20)  # chains and sweeps: enough to find what stands out from the noise
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
     dense_pilot: tuple[int, int] = (1, 6)  # an ascent does the work, and the sweeps settle any latent variables

@@ -112,14 +112,25 @@ class Fit:
         """The drawn functions at the training rows: draws × n."""
         return self.functions.at(self.problem.design)[1]
 
+    def noise_factors(self, design: Design) -> np.ndarray:
+        """Each row's multiple of σ, weights apart: draws × rows."""
+        return self.problem.spread.at([draw.noise.curves for draw in self.draws], design.unit)
+
+    @cached_property
+    def gross_probabilities(self) -> np.ndarray:
+        """That each training row is a gross error."""
+        flagged = np.concatenate([draw.noise.gross for draw in self.draws])
+        return np.bincount(flagged, minlength=self.problem.n) / len(self.draws)
+
     def training_law(self, index: int) -> Given:
         """All but η, in one draw's law of the training responses."""
         draw, others = self.draws[index], tuple(fit.fitted[index] for fit in self.further)
-        return Given(self.problem.data.row_sigma(draw.sigma), draw.parameters, others)
+        return Given(draw.noise.row_sigma(self.problem, draw.sigma), draw.parameters, others)
 
     def pseudo_data(self, index: int, rng: np.random.Generator) -> PseudoData:
         """The first function's Gaussian problem. Latent variables are not stored, so they are redrawn."""
-        data = self.problem.data
+        draw = self.draws[index]
+        data = draw.noise.seen(self.problem)
         eta = data.offset + (self.fitted[index] if self.likelihood.has_latents else 0.0)
         return self.likelihood.pseudo_data(data, eta, self.training_law(index), 0, rng)
 
@@ -131,4 +142,6 @@ class Fit:
     def _given(self, design: Design, noise: np.ndarray) -> Given:
         sigmas, *parameters = (np.tile(values, 2)[:, None] for values in (self.sigmas, *self.parameters))
         others = tuple(mirrored(*fit.functions.at(design)) for fit in self.further)
+        if any(draw.noise.curves for draw in self.draws):
+            noise = noise * np.tile(self.noise_factors(design), (2, 1))
         return Given(sigmas * noise, tuple(parameters), others)

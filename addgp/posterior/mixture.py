@@ -37,7 +37,7 @@ class Mixture:
         return cls(likelihood, at.means.mean(0) + deviations, given.map(lambda v: np.broadcast_to(v, deviations.shape)))
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
-        members = self.likelihood.log_density(y, self.centres, self.given)
+        members = self.likelihood.mixed_log_density(y, self.centres, self.given)
         return special.logsumexp(members, 0) - math.log(len(members))
 
     def cdf(self, y: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:

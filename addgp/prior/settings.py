@@ -24,6 +24,7 @@ ADAPTIVE: dict[str, Any] = {
     "log_a": (0.2, 1.0),
     "log_l": (-0.7, 1.2),
     "sigma_power": 3.0,
+    "varying_noise": True,
     "warp": True,
     "linear": True,
     "slope_df": 3.0,
@@ -57,7 +58,8 @@ class Settings(ComponentSettings):
     terms: Any = None
     bounds: Any = None
     standardize: bool = True
-    likelihood: Any = "gaussian"
+    likelihood: Any = None
+    varying_noise: bool = False
     always: Any = None
     smooth_confounders: bool = True
     linear_only: Any = None

@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ class Checkpoint:
             table: dict[str, Any] = {
                 "digest": _digest(problem),
                 "transform": TRANSFORM.dump(problem.response.transform, Context()),
+                "weighting": problem.weighting,
             }
             table["dense"] = problem.settings.many_way == "auto" and bool(problem.priors[0].joint)
             archive.write(self.path, "checkpoint", call | table | dump_run(record.run))
@@ -72,6 +74,7 @@ class Checkpoint:
             return None
         problem = dense_variant(self._stated(settings), self.build) if tree["dense"] else self._stated(settings)
         problem = problem.transformed(TRANSFORM.load(tree["transform"], Context()))
+        problem = replace(problem, weighting=tree["weighting"])
         return problem if _digest(problem) == tree["digest"] else None
 
     def _stated(self, settings: dict[str, Any]) -> Problem:

@@ -36,6 +36,7 @@ LATER_SETTINGS = {
     "smooth_confounders": False,
     "linear_only": None,
     "limits": None,
+    "varying_noise": False,
 }
 DEFAULTS: list[dict[str, Any]] = [PAPER | LATER_SETTINGS, PRESET | LATER_SETTINGS]
 TERM_NAMES = {-1: "curves", 0: "intercept", 1: "confounders", 2: "linear"}  # and groups from 3
@@ -219,7 +220,8 @@ def _run(old: dict[str, Any]) -> dict[str, Any]:
     def draw(node: dict[str, Any]) -> dict[str, Any]:
         parts = [part | {"basis": row("bases", part["basis"], basis)} for part in node["function"]["parts"]]
         function = {"parts": parts, "linear": {name(kind): c for kind, c in node["function"]["linear"].items()}}
-        return node | {"states": [state(node["state"])], "functions": [function], "parameters": parameters(node)}
+        states, probes = [state(node["state"])], node["probes"]
+        return {"states": states, "functions": [function], "parameters": parameters(node), "probes": probes}
 
     draws = [list(map(draw, each)) for each in old["draws"]]
     run = old | {"chains": list(map(chain, old["chains"])), "shortlists": [old["guide"]], "draws": draws}

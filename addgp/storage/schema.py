@@ -3,6 +3,7 @@
 Classes and attributes may be renamed freely. A change to a key or its meaning needs a new version and a migration.
 """
 
+from addgp.mcmc.noise import Noise
 from addgp.data import Response
 from addgp.data.rows import Axis, Domain
 from addgp.data.transform import Transform
@@ -61,7 +62,7 @@ PRIOR = Struct(
 )
 PROBLEM = Struct(
     Problem,
-    "settings baseline engine source_rows typical_weight",
+    "settings baseline engine source_rows typical_weight weighting",
     response=Struct(Response, "name centre scale classes", transform=TRANSFORM),
     domain=Struct(Domain, "missing_at", encoder=ENCODER),
     design=DESIGN,
@@ -106,6 +107,7 @@ FUNCTION = Struct(
     parts=Many(Struct(Part, "mean weights seed", basis=Shared("bases", BASIS))),
     linear=Keyed(Struct(Coefficients, "mean weights")),
 )
+NOISE = Struct(Noise, "gross curves")
 CHAIN = Struct(
     Chain,
     "generator score failures moves",
@@ -121,8 +123,9 @@ CHAIN = Struct(
     ),
     parameters=VALUES,
     surrogate=Struct(PseudoData, "target precision"),
+    noise=NOISE,
 )
-DRAW = Struct(Draw, "probes", states=Many(STATE), functions=Many(FUNCTION), parameters=VALUES)
+DRAW = Struct(Draw, "probes fitted", noise=NOISE, states=Many(STATE), functions=Many(FUNCTION), parameters=VALUES)
 RUN = Struct(
     Run,
     "seed warmup_sweeps wanted_draws most_draws",

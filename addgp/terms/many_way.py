@@ -12,12 +12,13 @@ from torch import Tensor
 from addgp._util.memory import empty
 from addgp.data.rows import ColumnSet, Rows
 from addgp.kernels import Component
-from addgp.kernels.families import Exponential
+from addgp.kernels.families import LOG2_E, Exponential
 from addgp.kernels.product import coordinates
 from addgp.terms.amplitudes import Amplitude, log_normal, log_slope
 
 # The distance d between typical rows is FARTHEST·expit(t), with t normal. Rows that are all far apart are noise.
 FARTHEST, DISTANCE_MEAN, DISTANCE_SD = 3.0, -2.0, 1.5
+NARROWEST_BAND = 100
 ROUGH_DTYPE = torch.float32  # harmless beside a rough term's own variance from row to row, and half the memory
 
 
@@ -120,59 +121,61 @@ class ManyWay:
             )
         return result
 
-    def covariance(self, term: Joint, rows: Rows) -> Tensor:
+    def covariance(self, term: Joint, rows: Rows, dtype: torch.dtype = torch.float64) -> Tensor:
         """Between the training rows."""
         if self.kernel.power == 2:  # one matrix product gives it, which is quicker than reading stored distances
-            x = rows.take(self.B)
+            x = rows.take(self.B).to(dtype)
             return term.covariance(x, x, rows.axes(self.B))
         distances = self._stored(rows)
-        half = (
-            (distances.new_tensor(-term.rates) @ distances).clamp_(min=-40).expm1_()
-        )  # it keeps its precision near zero
-        matrix = empty(rows.columns, rows.n, rows.n)
-        return (
-            matrix.copy_(half.index_select(0, rows.cached("unfolding", _unfolding)).view_as(matrix))
-            .add_(1)
-            .mul_(term.L**2)
-        )
+        exponents = (distances.new_tensor(-LOG2_E * term.rates) @ distances).clamp_(min=-60).to(dtype)
+        return _unfolded(exponents.add_(2 * math.log2(term.L)).exp2_(), rows.n)
 
     def rate_gradient(self, term: Joint, rows: Rows, weights: Tensor) -> np.ndarray:
-        """Σ weights ∘ ∂ log k / ∂ log rate for each rate, for symmetric weights."""
+        """Σ weights ∘ ∂ log k / ∂ log rate for each rate, for symmetric weights, which it overwrites."""
         if self.kernel.power == 2:
             by_column = self.kernel.log_gradient(rows.take(self.B), term.A, rows.axes(self.B), weights) / 2
             return by_column if self.separate else by_column.sum(keepdims=True)
-        half = weights.ravel().index_select(0, rows.cached("folding", _folding)).to(ROUGH_DTYPE)
-        return -2 * term.rates * (self._stored(rows) @ half).cpu().numpy()
+        for band in _bands(rows.n):
+            weights[band, band] /= 2
+        return -2 * term.rates * (self._stored(rows) @ _folded(weights).to(ROUGH_DTYPE)).cpu().numpy()
 
     def rate_derivatives(self, term: Joint, rows: Rows, matrix: Tensor) -> Tensor:
         """The row sums of matrix ∘ ∂ log k / ∂ log rate: rates × n."""
         if self.kernel.power == 2:
             by_column = self.kernel.log_derivatives(rows.take(self.B), term.A, rows.axes(self.B), matrix) / 2
             return by_column if self.separate else by_column.sum(0, keepdim=True)
-        unfolding, matrix = rows.cached("unfolding", _unfolding), matrix.to(ROUGH_DTYPE)
-        sums = [half.index_select(0, unfolding).view_as(matrix).mul_(matrix).sum(1) for half in self._stored(rows)]
+        sums = [_unfolded(half, rows.n).mul_(matrix).sum(1) for half in self._stored(rows)]
         return torch.stack(sums).double() * rows.columns.new_tensor(-term.rates[:, None])
 
     def _stored(self, rows: Rows) -> Tensor:
-        """The distances between training rows, in the lower triangle."""
-        return rows.cached(self.name, lambda _: self.distances(rows, rows).flatten(1)[:, _folding(rows).long()])
+        return rows.cached(self.name, lambda _: _folded(self.distances(rows, rows)))
 
 
 def _distance(point: np.ndarray) -> float:
     return FARTHEST * float(special.expit(DISTANCE_MEAN + DISTANCE_SD * point[-2]))
 
 
-def _folding(rows: Rows) -> Tensor:
-    """Where the entries of the lower triangle lie in a flat n × n matrix."""
-    below, beside = torch.tril_indices(rows.n, rows.n, dtype=torch.int32, device=rows.device)
-    return below * rows.n + beside
+def _bands(n: int) -> list[slice]:
+    width = max(NARROWEST_BAND, n // 12)
+    return [slice(start, min(start + width, n)) for start in range(0, n, width)]
 
 
-def _unfolding(rows: Rows) -> Tensor:
-    """Where each entry of a flat symmetric matrix lies in its lower triangle."""
-    numbers = torch.arange(rows.n, dtype=torch.int32, device=rows.device)
-    larger, smaller = torch.maximum(numbers[:, None], numbers), torch.minimum(numbers[:, None], numbers)
-    return (larger * (larger + 1) // 2 + smaller).ravel()
+def _folded(matrices: Tensor) -> Tensor:
+    """Of symmetric matrices, each band of rows as far as the diagonal, end to end."""
+    pieces = [matrices[..., band, : band.stop] for band in _bands(matrices.shape[-1])]
+    sizes = [piece.shape[-2] * piece.shape[-1] for piece in pieces]
+    folded = empty(matrices, *matrices.shape[:-2], sum(sizes))
+    for piece, place in zip(pieces, folded.split(sizes, -1), strict=True):
+        place.view(piece.shape).copy_(piece)
+    return folded
+
+
+def _unfolded(folded: Tensor, n: int) -> Tensor:
+    matrix, start = empty(folded, n, n), 0
+    for band in _bands(n):
+        piece = folded[start : (start := start + (band.stop - band.start) * band.stop)].view(-1, band.stop)
+        matrix[band, : band.stop], matrix[: band.start, band] = piece, piece[:, : band.start].T
+    return matrix
 
 
 def typical_distance(rows: Rows, B: ColumnSet, kernel: Exponential) -> float:

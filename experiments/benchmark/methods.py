@@ -12,7 +12,7 @@ from experiments.benchmark.peers import Answer, Method
 from experiments.benchmark.problems import Split, as_numbers
 
 
-def addgp_method(adaptive: bool, likelihood: str = "gaussian", twice: bool = False, **options: Any) -> Method:
+def addgp_method(adaptive: bool, likelihood: str | None = None, twice: bool = False, **options: Any) -> Method:
     from addgp import AddGP
 
     model = (AddGP.adaptive if adaptive else AddGP)(likelihood=likelihood)

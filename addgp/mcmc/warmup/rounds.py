@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from addgp.mcmc.noise import Noise
 from addgp.data.rows import Domain
 from addgp.engines import Conditional
 from addgp.mcmc.chain import Chain, Position
@@ -71,7 +72,8 @@ def plan_rounds(n: int, sweeps: int, subsample: bool) -> list[Round]:
 
 def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State, ...] | None) -> Chain:
     """A chain at `states`, or with no components and all of y's spread taken for noise."""
-    data, positions = problem.data, []
+    usual = problem.likelihood.bulk(problem.data)
+    data, positions = problem.weighted.subset(usual), []
     spread = float(np.std((data.y - data.offset) / data.row_sigma(1.0)))
     for k, prior in enumerate(problem.priors):
         state = states[k] if states else _empty_state(prior, problem.domain, spread, rng)
@@ -79,7 +81,7 @@ def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State,
         floor = 1.0 if k else float(np.mean(data.row_sigma(state.sigma)))
         positions.append(Position(state, noise_floor=floor, proposals=_wanted_proposals(state)))
     parameters = tuple(float(np.clip(5, *limits)) for limits in problem.likelihood.parameters.values())
-    return Chain(tuple(positions), parameters, dict(rng.bit_generator.state))
+    return Chain(tuple(positions), parameters, dict(rng.bit_generator.state), noise=Noise(curves=problem.weighting))
 
 
 @one_thread()
@@ -87,11 +89,17 @@ def warm_round(
     problem: Problem, chain: Chain, shortlists: list[Shortlist], now: Round, index: int, chains: int
 ) -> tuple[Chain, list[Shortlist]]:
     shortlists, logs = [shortlist.copy() for shortlist in shortlists], [_Log() for _ in shortlists]
-    sampler = Sampler(problem, chain, shortlists, warming=True)
+    joint = bool(problem.priors[0].joint)
+    tamed_sweeps = 0 if joint else int(TUNING.taming * now.total_sweeps)
+    sampler = Sampler(problem, chain, shortlists, True, problem.likelihood.has_gross_errors and now.first_sweep <= tamed_sweeps)
+    if joint and not now.first_sweep:
+        _settle(sampler)
     for function in sampler.turns():
         if now.first_sweep and function.prior.components.structure is None:
             shortcuts.simplify(function)
     for sweep in range(now.first_sweep, now.first_sweep + now.sweeps):
+        if sampler.taming and sweep >= tamed_sweeps:
+            sampler.stop_taming()
         screens = _pair_screens(problem, sweep * chains + index, now.total_sweeps * chains)
         for function, shortlist, log in zip(sampler.turns(), shortlists, logs, strict=True):
             if not 0.7 < function.noise_sd / function.noise_floor < 2:
@@ -103,14 +111,15 @@ def warm_round(
                 if sweep % 4 == 3:
                     shortcuts.try_cuts(function)
             _sweep(function, log)
-            if sweep % 2:
-                function.update_local_scales()
             # A new metric then has a few sweeps in which to find its step size.
             _adapt(function, log, refit=sweep - now.first_sweep == now.sweeps // 2 - 1)
             sampler.update_noise()
+            function.update_local_scales()
             state = function.engine.state
             shortlist.remember(state, function.prior.components)
             log.scores.append(function.engine.log_likelihood + function.prior.log_density(state))
+            if not problem.likelihood.has_latents:
+                log.scores[-1] += sampler.latent_log_ratio()
             log.noise_sds.append(function.noise_sd)
             log.states.append(state)
     chain = sampler.pause()
@@ -138,6 +147,20 @@ def _empty_state(prior: Prior, domain: Domain, sigma: float, rng: np.random.Gene
     return State(tuple(components), tuple(linear), 0.4 * sigma, tuple(kind.start(sd) for kind in prior.joint))
 
 
+def _settle(sampler: Sampler) -> None:
+    """Ascents of the scales, in turn with the noise, bring many-way terms to where their posterior lies."""
+    function = sampler.active
+    for _ in range(TUNING.settling_turns):
+        before = function.engine.log_likelihood
+        climb(function.engine, function.prior)
+        if not 0.7 < function.noise_sd / function.noise_floor < 2:
+            function.restart(function.engine.state, 0.9 * function.noise_sd)
+        gain, data = function.engine.log_likelihood - before, sampler.data
+        sampler.update_noise()
+        if gain < TUNING.large_gain and np.abs(sampler.data.y - data.y).max() < function.noise_sd:
+            break
+
+
 def _wants_gradients(function: FunctionSampler, log: _Log) -> bool:
     """Where a proposal costs a factorisation of the whole table, or there are too many scales for random walks."""
     engine = function.engine
@@ -151,7 +174,7 @@ def _adapt(function: FunctionSampler, log: _Log, refit: bool) -> None:
     if not _wants_gradients(function, log):
         function.use(None)
         return
-    if function.hamiltonian is None and not log.curvatures:
+    if function.hamiltonian is None and not (log.curvatures or function.prior.joint):
         climb(function.engine, function.prior)
     if refit or function.hamiltonian is None or len(log.states) % 2:
         log.curvatures.append(Curvature.at(function.engine, function.prior))

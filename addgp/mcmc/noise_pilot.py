@@ -1,0 +1,52 @@
+"""Whether the rows are weighed by their noise, and by which curves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from addgp.likelihoods.spread import Curves
+from addgp.mcmc.noise import Noise, update_curves
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.regime import pilot
+from addgp.mcmc.sampler import Sampler, one_thread
+from addgp.mcmc.tuning import TUNING
+from addgp.mcmc.warmup.climb import climb
+
+SURE = 0.9
+
+
+@one_thread()
+def learn_weighting(problem: Problem, sampler: Sampler | None) -> Curves:
+    """Curves fitted to a pilot's leave-one-out errors, unless weighing by them makes those errors larger.
+
+    It does where the rows that look noisy are those in which f itself varies most.
+    """
+    if not problem.noise_varies:
+        return {}
+    sampler = sampler or pilot(problem)
+    few, gross = sampler.problem, sampler.noise.gross
+    before = _errors(sampler)
+    if not (curves := _mean_curves(few, gross, before)):
+        return {}
+    sampler = Sampler(replace(few, weighting=curves), sampler.pause(), [f.shortlist for f in sampler.functions])
+    climb(sampler.active.engine, sampler.active.prior)
+    after = _errors(sampler)
+    worse = after @ after > (1 + TUNING.tolerated_loss) * (before @ before)
+    return {} if worse else _mean_curves(few, gross, after)
+
+
+def _errors(sampler: Sampler) -> np.ndarray:
+    errors = sampler.problem.data.y - sampler.problem.data.offset - sampler.held_out()[0]
+    errors[sampler.noise.gross] = 0
+    return errors
+
+
+def _mean_curves(problem: Problem, gross: np.ndarray, errors: np.ndarray) -> Curves:
+    """Their posterior means, or none unless the noise surely varies."""
+    rng, draws = np.random.default_rng(0), [Noise(gross)]
+    for _ in range(TUNING.noise_pilot_steps):
+        draws.append(Noise(gross, update_curves(problem, draws[-1], errors, rng)))
+    kept = [noise.curves for noise in draws[len(draws) // 3 :]]
+    if np.mean(list(map(bool, kept))) < SURE:
+        return {}
+    return {j: np.sum([each[j] for each in kept if j in each], 0) / len(kept) for j in sorted(set().union(*kept))}
