@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp._util.memory import empty
 from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, dense_sum
 from addgp.engines.function import Coefficients, Function, Part
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
@@ -101,14 +102,17 @@ class Conditional:
 
     def precision_matrix(self, dtype: torch.dtype = torch.float64) -> Tensor:
         """Cov(y)⁻¹."""
-        factor, roots = self.fit.whitening.factor, self._leverage_roots()
+        whitening, factor, roots = self.fit.whitening, self.fit.whitening.factor, self._leverage_roots()
         if factor is None:
             diagonal = self._diagonal * torch.ones_like(self.engine.target)
             inverse, spread = torch.diag(1 / diagonal).to(dtype), (roots * diagonal.rsqrt()).T.to(dtype)
         else:
             spread = torch.linalg.solve_triangular(factor.T, roots.T.to(factor), upper=True).to(dtype)
-            inverse = torch.cholesky_inverse(factor.to(dtype)).T  # the same matrix, row-major
-        return inverse.addmm_(spread, spread.T, alpha=-1)
+            if whitening.inverse is None or whitening.inverse.dtype != dtype:
+                whitening.inverse = torch.cholesky_inverse(factor.to(dtype)).T  # the same matrix, row-major
+                self.engine.work += FLOP_COST * len(factor) ** 3 * dtype.itemsize / 8
+            inverse = whitening.inverse
+        return torch.addmm(inverse, spread, spread.T, alpha=-1, out=empty(inverse, *inverse.shape))
 
     def _leverage_roots(self) -> Tensor:
         return torch.linalg.solve_triangular(self.fit.factor, self.fit.white[0][1:], upper=False)

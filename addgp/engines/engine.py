@@ -51,6 +51,7 @@ class Whitening:
     factor: Tensor | None = None
     roots: Tensor | None = None
     log_det: float = 0.0  # of the root, without its scale
+    inverse: Tensor | None = None  # of D, once a gradient has needed it
 
 
 @dataclass(slots=True, eq=False)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from addgp._util.memory import empty
 from addgp.engines.conditional import Conditional
-from addgp.engines.engine import CALL_COST, CELL_COST, FLOP_COST, Engine
+from addgp.engines.engine import CALL_COST, CELL_COST, Engine
 from addgp.prior import Term
 from addgp.terms import Linear
 from addgp.terms.many_way import Joint
@@ -69,11 +69,10 @@ class Derivatives:
 
     @cached_property
     def _slack(self) -> Tensor:
-        fit, n = self.fit, self.rows.n
+        fit = self.fit
         # A sampler needs only a good direction.
         single = self.engine.is_well_conditioned(fit.state.sigma, fit.dense, float(fit.raw[0][1:].square().sum()))
         inverse = self.conditional.precision_matrix(torch.float32 if single else torch.float64)
-        self.engine.work += FLOP_COST * n**3 * (0.5 if single else 1.2)
         return inverse.addr_(self.alpha.to(inverse), self.alpha.to(inverse), alpha=-1)
 
     def _covariance(self, term: Term) -> Tensor:

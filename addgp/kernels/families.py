@@ -55,11 +55,10 @@ class SquaredExponential(Exponential):
     def log_derivatives(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], matrix: Tensor) -> Tensor:
         """Σ_m M_nm (u_n − u_m)² = u_n²·(M1)_n − 2u_n·(Mu)_n + (Mu²)_n, for all columns in one product."""
         u, owners = _embedded(x, x.new_tensor(A), axes)
-        u = u.to(matrix)
-        ones, firsts, seconds = (matrix @ torch.cat([u.new_ones(len(u), 1), u, u * u], 1)).tensor_split(
-            [1, len(u.T) + 1], 1
-        )
-        sums = (u * (u * ones - 2 * firsts) + seconds).T.double()
+        u = u.T.to(matrix)
+        sides = torch.cat([u.new_ones(1, len(x)), u, u * u])
+        ones, firsts, seconds = (sides @ matrix.T).tensor_split([1, len(u) + 1])  # BLAS is slow on few columns
+        sums = (u * (u * ones - 2 * firsts) + seconds).double()
         return -2 * x.new_zeros(len(axes), len(x)).index_add_(0, torch.as_tensor(owners, device=x.device), sums)
 
     def bandwidth(self, tolerance: float) -> float:

@@ -66,10 +66,11 @@ class Run:
 
 
 def default_lengths(problem: Problem, warm_start: bool) -> dict[str, int]:
-    large, costly = problem.n >= TUNING.large_rows, problem.n >= TUNING.costly_rows and bool(problem.priors[0].joint)
+    large, joint = problem.n >= TUNING.large_rows, bool(problem.priors[0].joint)
+    warmup = TUNING.many_way_warmup if joint else TUNING.warmup[large]
     return {
-        "chains": TUNING.chains[large or costly],
-        "warmup": TUNING.warm_start_warmup if warm_start else TUNING.warmup[large and not costly],
+        "chains": TUNING.chains[large or (joint and problem.n >= TUNING.costly_rows)],
+        "warmup": TUNING.warm_start_warmup if warm_start else warmup,
     }
 
 

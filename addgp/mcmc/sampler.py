@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 import torch
 
+from addgp.engines.engine import Factorisation
 from addgp.mcmc.noise import Noise, draw_gross, update_curves
-from addgp.engines import Conditional
+from addgp.engines import Conditional, Function
 from addgp.likelihoods import Given, Observations, PseudoData
 from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
@@ -44,6 +45,7 @@ class Sampler:
             for k, start in enumerate(chain.positions)
         ]
         self.active = self.functions[0]
+        self._drawn: tuple[Factorisation, Function] | None = None
         if self.likelihood.has_latents and not known:
             for _ in range(5):
                 self.update_noise()
@@ -66,10 +68,11 @@ class Sampler:
             share = 1.0 if function.hamiltonian is None else TUNING.interruptions
             if share == 1.0 or self.rng.random() < share:
                 self._propose(function, round(position.proposals / share))
-            for _ in range(TUNING.leapfrogs):
+            if self.rng.random() < function.local_scale_rate:
+                function.update_local_scales()
+            for _ in range(function.leapfrogs):
                 function.leapfrog()
             self.update_noise()
-            function.update_local_scales()
 
     def _propose(self, function: FunctionSampler, proposals: int) -> None:
         if self.surrogate is not None and not function.index:
@@ -86,9 +89,11 @@ class Sampler:
         fit, has_sigma = function.engine.fit, self.likelihood.has_sigma and not function.index
         # A flexible f pins σ down, so σ then moves with f integrated out. With inducing rows it must.
         collapsed = has_sigma and bool(fit.missed or (fit.dense and not has_latents))
-        if has_latents or self.parameters or self.likelihood.has_gross_errors or not collapsed:
+        if has_latents or self.parameters or not collapsed or (self.likelihood.has_gross_errors and not fit.dense):
             self._draw_fitted()
             self._update_given_fitted(moves_sigma=has_sigma and not collapsed)
+        elif self.likelihood.has_gross_errors:
+            self._draw_for_rows()
         if collapsed and function.hamiltonian is None:
             function.step(update_sigma)
 
@@ -123,7 +128,10 @@ class Sampler:
         for function in sorted(self.functions, key=lambda function: function is not self.active):
             if function is not self.active:
                 self._observe(function, fitted)
-            drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
+            if self._drawn and self._drawn[0] is function.engine.fit:
+                drawn[function], self._drawn = self._drawn[1], None
+            else:
+                drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
             function.count("draw", True)
         states = tuple(function.engine.state for function in self.functions)
         functions, f, problem = tuple(map(drawn.__getitem__, self.functions)), fitted[0], self.problem
@@ -157,6 +165,13 @@ class Sampler:
 
     def _draw_fitted(self) -> None:
         self.fitted[self.active.index] = Conditional(self.active.engine).draw_fitted(self.rng)
+
+    def _draw_for_rows(self) -> None:
+        """Judging rows needs only a draw's mean and covariance, so the one to be kept spares a factorisation."""
+        engine = self.active.engine
+        function, self.fitted[0] = Conditional(engine).draw_function(self.rng)
+        self._update_given_fitted(moves_sigma=False)
+        self._drawn = engine.fit, function
 
     def _update_given_fitted(self, moves_sigma: bool) -> None:
         data, function, sigma = self.data, self.active, self.sigma
@@ -213,7 +228,8 @@ class Sampler:
         return self.likelihood.tamed(self.problem.weighted, eta, given)
 
     def _widened(self, given: Given, variances: np.ndarray) -> Given:
-        return self.likelihood.absorb(given, variances) or given
+        """A model is too sure of f where it fails, so a row must be far beyond both its doubt and the usual error."""
+        return self.likelihood.absorb(given, TUNING.doubt_of_f * np.maximum(variances, np.median(variances))) or given
 
     def _real_law(self, f: np.ndarray, sigma: float) -> tuple[np.ndarray, Given]:
         """Of the responses as they were given."""

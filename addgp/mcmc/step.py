@@ -76,6 +76,16 @@ class FunctionSampler:
         precision = 1.0 if self.engine.pseudo.precision is None else self.engine.pseudo.precision.mean()
         return math.sqrt(self.engine.state.sigma**2 / precision + self.engine.fit.missed)
 
+    @property
+    def leapfrogs(self) -> int:
+        """Per sweep. Steps are shorter among more coordinates."""
+        return 1 + bool(self.hamiltonian and len(self.hamiltonian.metric.root) > TUNING.few_coordinates)
+
+    @property
+    def local_scale_rate(self) -> float:
+        """Each update costs a gradient, which is worth it every sweep where the local scales are most of the unknowns."""
+        return TUNING.interruptions if self.leapfrogs > 1 else 1.0
+
     def follow(self, shortlist: Shortlist) -> None:
         components, n, self.shortlist = self.prior.components, self.problem.n, shortlist
         scales = ScaleProposal(components, shortlist, self.noise_floor, n)

@@ -11,7 +11,8 @@ class Tuning:
     # Run length
     large_rows: int = 1500  # from here a sweep is costly and the posterior is sharp, so fewer chains warm up longer
     chains: tuple[int, int] = (4, 2)  # for small and for large tables
-    warmup: tuple[int, int] = (50, 100)  # many-way terms have no structure to search for, and take the first
+    warmup: tuple[int, int] = (50, 100)
+    many_way_warmup: int = 30  # there is no structure to search for
     costly_rows: int = 400  # from here many-way terms make warm-up costly, so they get as few chains as a large table
     warm_start_warmup: int = 20  # the structure is known, and only the proposals need tuning
     fewest_draws: int = 100  # fewer give a poor R-hat; large tables with many-way terms afford half
@@ -57,16 +58,16 @@ class Tuning:
     largest_score: float = 40.0  # a larger chi-square is no surer, and would starve the other columns
 
     # The noise
-    noise_visits: int = 3  # predictors whose curve is drawn afresh in a sweep
-    noise_walks: int = 12  # steps of all curves together, each a tenth of a visit's cost
+    noise_visits: int = 2  # predictors whose curve is drawn afresh in a sweep
+    noise_walks: int = 6  # steps of all curves together, each a tenth of a visit's cost
     noise_scoring_steps: int = 3
-    noise_pilot_steps: int = 60
+    noise_pilot_steps: int = 75
     tolerated_loss: float = 0.02  # in mean squared error, up to which rows are weighed by their noise
-    local_scale_steps: int = 20  # of heavy-tailed slopes in a sweep; correlated columns hand an effect on slowly
+    local_scale_steps: int = 12  # of heavy-tailed slopes in a sweep; correlated columns hand an effect on slowly
 
     # Hamiltonian steps
     single_precision_noise: float = 0.04  # above this σ, rounding to float32 moves the log likelihood by under 0.02
-    leapfrogs: int = 2  # per sweep; the momentum carries on into the next one
+    few_coordinates: int = 8  # up to here a sweep has one step, and beyond it two; the momentum carries on
     interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
     momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
     uniform_turn: float = 0.07  # one turn of the accept rule's variable then takes about as long
@@ -78,8 +79,9 @@ class Tuning:
     # Warm-up
     taming: float = 0.3  # the share of warm-up in which far responses are pulled in, and none is set aside
     first_taming: float = 4.0  # times the usual limit, before anything is fitted: a cluster of far rows may be signal
+    doubt_of_f: float = 6.0  # times its variance, when a row is judged by the others
     settling_turns: int = 6  # at most, of ascent and taming; each brings a wild row several times nearer
-    sparse_pilot: tuple[int, int] = (2, 20)  # chains and sweeps: enough to find what stands out from the noise
+    sparse_pilot: tuple[int, int] = (1, 20)  # chains and sweeps: enough to find what stands out from the noise
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
     dense_pilot: tuple[int, int] = (1, 6)  # an ascent does the work, and the sweeps settle any latent variables
     # In log evidence, which is unsure by about the first. The second is per row: components mix worse on more.

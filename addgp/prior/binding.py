@@ -86,10 +86,10 @@ def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | N
 
 
 def _many_way_terms(domain: Domain, design: Design) -> tuple[ManyWay, ...]:
-    """A rough term, and where each column can have its own relevance, a smooth one. Without that, it is the slopes."""
+    """A smooth term and a rough one."""
     B, rows = tuple(np.flatnonzero(~domain.encoder.main_only).tolist()), Rows.of(domain, design)
     separate = len(B) <= min(MOST_RELEVANCES, MOST_DISTANCES / rows.n**2)
-    shapes: list[Any] = [("smooth", KERNELS["se"])] * separate + [("rough", KERNELS["matern12"])]
+    shapes: list[Any] = [("smooth", KERNELS["se"]), ("rough", KERNELS["matern12"])]
     return tuple(
         ManyWay(name, kernel, B, separate, BetaPrime(0.5, 8.0, 2.0), RELEVANCE_SD, typical_distance(rows, B, kernel))
         for name, kernel in shapes

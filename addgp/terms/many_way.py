@@ -60,6 +60,11 @@ class ManyWay:
     def _sds(self) -> np.ndarray:
         return np.append(np.full(len(self.B) * self.separate, self.relevance_sd), 1.0)
 
+    @property
+    def _by_products(self) -> bool:
+        """Whether one matrix product gives the covariance sooner than stored distances would."""
+        return self.kernel.power == 2 and self.separate
+
     def at(self, point: np.ndarray) -> Joint:
         *z, _, log_s = point.tolist()
         distance = _distance(point)
@@ -123,7 +128,7 @@ class ManyWay:
 
     def covariance(self, term: Joint, rows: Rows, dtype: torch.dtype = torch.float64) -> Tensor:
         """Between the training rows."""
-        if self.kernel.power == 2:  # one matrix product gives it, which is quicker than reading stored distances
+        if self._by_products:
             x = rows.take(self.B).to(dtype)
             return term.covariance(x, x, rows.axes(self.B))
         distances = self._stored(rows)
@@ -132,18 +137,17 @@ class ManyWay:
 
     def rate_gradient(self, term: Joint, rows: Rows, weights: Tensor) -> np.ndarray:
         """Σ weights ∘ ∂ log k / ∂ log rate for each rate, for symmetric weights, which it overwrites."""
-        if self.kernel.power == 2:
-            by_column = self.kernel.log_gradient(rows.take(self.B), term.A, rows.axes(self.B), weights) / 2
-            return by_column if self.separate else by_column.sum(keepdims=True)
+        if self._by_products:
+            return self.kernel.log_gradient(rows.take(self.B), term.A, rows.axes(self.B), weights) / 2
         for band in _bands(rows.n):
             weights[band, band] /= 2
-        return -2 * term.rates * (self._stored(rows) @ _folded(weights).to(ROUGH_DTYPE)).cpu().numpy()
+        distances = self._stored(rows)
+        return -2 * term.rates * (distances @ _folded(weights).to(distances)).cpu().numpy()
 
     def rate_derivatives(self, term: Joint, rows: Rows, matrix: Tensor) -> Tensor:
         """The row sums of matrix ∘ ∂ log k / ∂ log rate: rates × n."""
-        if self.kernel.power == 2:
-            by_column = self.kernel.log_derivatives(rows.take(self.B), term.A, rows.axes(self.B), matrix) / 2
-            return by_column if self.separate else by_column.sum(0, keepdim=True)
+        if self._by_products:
+            return self.kernel.log_derivatives(rows.take(self.B), term.A, rows.axes(self.B), matrix) / 2
         sums = [_unfolded(half, rows.n).mul_(matrix).sum(1) for half in self._stored(rows)]
         return torch.stack(sums).double() * rows.columns.new_tensor(-term.rates[:, None])
 

@@ -114,7 +114,8 @@ def warm_round(
             # A new metric then has a few sweeps in which to find its step size.
             _adapt(function, log, refit=sweep - now.first_sweep == now.sweeps // 2 - 1)
             sampler.update_noise()
-            function.update_local_scales()
+            if sweep % 2:
+                function.update_local_scales()
             state = function.engine.state
             shortlist.remember(state, function.prior.components)
             log.scores.append(function.engine.log_likelihood + function.prior.log_density(state))
@@ -176,14 +177,14 @@ def _adapt(function: FunctionSampler, log: _Log, refit: bool) -> None:
         return
     if function.hamiltonian is None and not (log.curvatures or function.prior.joint):
         climb(function.engine, function.prior)
-    if refit or function.hamiltonian is None or len(log.states) % 2:
+    if refit or function.hamiltonian is None or len(log.states) in (0, 2):
         log.curvatures.append(Curvature.at(function.engine, function.prior))
     if refit or function.hamiltonian is None:
         before = function.hamiltonian
         step, momentum = (before.step_size, before.momentum) if before else (None, None)
         function.use(fit_metric(log.curvatures, step, function.prior.moves_sigma), momentum)
     assert function.hamiltonian is not None
-    for _ in range(TUNING.leapfrogs):
+    for _ in range(2):
         log.steps.append(function.hamiltonian.step_size)
         if (chance := function.leapfrog()) is not None:
             function.hamiltonian.step_size *= math.exp((chance - TUNING.acceptance) * 1.5 / (len(log.steps) + 8) ** 0.6)
