@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from addgp.estimators import AddGPClassifier, AddGPRegressor
     from addgp.model import AddGP
     from addgp.posterior import ConvergenceWarning
-    from addgp.result import Posterior, load
+    from addgp.result import Posterior, load, pool
 
 __version__ = "0.1.0"
-__all__ = ["AddGP", "AddGPClassifier", "AddGPRegressor", "ConvergenceWarning", "Posterior", "load"]
+__all__ = ["AddGP", "AddGPClassifier", "AddGPRegressor", "ConvergenceWarning", "Posterior", "load", "pool"]
 
 # Imported on first use, so that `addgp --help` does not wait for torch.
 _HOMES = {
@@ -20,6 +20,7 @@ _HOMES = {
     "ConvergenceWarning": "posterior",
     "Posterior": "result",
     "load": "result",
+    "pool": "result",
 }
 
 

@@ -33,6 +33,8 @@ class _Estimator(TableEstimator):
     always: Any = None
     groups: Any = None
     main_only: Any = None
+    linear_only: Any = None
+    limits: Any = None
     warp: bool | None = None
     linear: bool | None = None
     many_way: bool | str | None = None

@@ -1,11 +1,12 @@
 """The object that `AddGP.sample` returns."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import wraps
 from numbers import Integral
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.convergence import Convergence
 from addgp.interpret.credible_sets import credible_sets
+from addgp.interpret.families import families
 from addgp.interpret.findings import Findings
+from addgp.interpret.pooled import PooledFindings
 from addgp.interpret.shapes import Shapes
 from addgp.interpret.structure import Structure
 from addgp.mcmc.run import advance
@@ -26,19 +29,31 @@ from addgp.posterior.prediction import Predictor
 from addgp.posterior.tables import Tables
 from addgp.prior import Settings
 from addgp.report.summary import Summary
-from addgp.storage.files import Record, load_model, save_model
+from addgp.storage.files import Record, save_model
+from addgp.storage.pools import load_records, save_pool
 
 # Matplotlib is imported on first use, so that fitting does not wait for it.
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _overridable(method: Method) -> Method:
+    """`delegate` calls the very function that it is given. This calls the one that a pool's part has in its place."""
+    return cast(Method, wraps(method)(lambda part, *given, **named: getattr(part, method.__name__)(*given, **named)))
+
 
 class Posterior:
-    """Draws from the posterior of an additive GP, and all that follows from them, in the user's units and labels."""
+    """Draws from the posterior of an additive GP, and all that follows from them, in the user's units and labels.
 
-    def __init__(self, record: Record, shown: int = 0) -> None:
-        self.record, self._shown, self.findings = record, shown, Findings(record, shown)
+    One that `addgp.pool` made has several `records`, and `record` is the first.
+    """
+
+    def __init__(self, record: Record, shown: int = 0, others: Sequence[Record] = ()) -> None:
+        self.record, self.records, self._shown = record, [record, *others], shown
+        self.findings = PooledFindings(self.records, shown) if others else Findings(record, shown)
 
     predict: Callable[..., Any] = delegate("findings.predictor", Predictor.predict)
     interval = delegate("findings.predictor", Predictor.interval)
@@ -57,27 +72,29 @@ class Posterior:
     importance = delegate("findings.structure", Structure.importance)
     select = delegate("findings.structure", Structure.select)
     credible_sets = delegate("findings.structure", credible_sets)
+    families = delegate("findings.structure", families)
     sobol = delegate("findings.structure", Structure.sobol)
-    inclusion = delegate("findings.structure", Structure.inclusion)
+    inclusion = delegate("findings.structure", _overridable(Structure.inclusion))
     bayes_factors = delegate("findings.structure", Structure.bayes_factors)
     leading = delegate("findings.structure", Structure.leading)
     mean_shares = property(attrgetter("findings.structure.mean_shares"))
     response_variances = property(attrgetter("findings.structure.response_variances"))
 
     curve = delegate("findings.shapes", Shapes.curve)
-    contributions = delegate("findings.shapes", Shapes.contributions)
+    contributions = delegate("findings.shapes", _overridable(Shapes.contributions))
     axis = delegate("findings.shapes", Shapes.axis)
     slices = delegate("findings.shapes", Shapes.slices)
-    effect_draws = delegate("findings.shapes", Shapes.effect_draws)
+    effect_draws = delegate("findings.shapes", _overridable(Shapes.effect_draws))
     supported = delegate("findings.shapes", Shapes.supported)
 
     contrast = delegate("findings.contrasts", Contrasts.contrast)
     joint_contrast = delegate("findings.contrasts", Contrasts.joint_contrast)
     single_contrasts = delegate("findings.contrasts", Contrasts.single_contrasts)
+    contrast_ends = delegate("findings.contrasts", Contrasts.contrast_ends)
     coefficients = delegate("findings.contrasts", Contrasts.coefficients)
 
     loo = delegate("findings.checks", Checks.loo)
-    leave_one_out = delegate("findings.checks", Checks.leave_one_out)
+    leave_one_out = delegate("findings.checks", _overridable(Checks.leave_one_out))
     to_arviz = delegate("findings.checks", Checks.to_arviz)
 
     @property
@@ -96,14 +113,14 @@ class Posterior:
     @property
     def complete(self) -> bool:
         """False if sampling was interrupted."""
-        return self.record.run.complete
+        return all(record.run.complete for record in self.records)
 
     def function(self, name: str) -> "Posterior":
         """The same posterior, with draws, effects and curves that describe another of its likelihood's functions."""
         names = self.record.problem.likelihood.functions
         if name not in names:
             raise ValueError(f"The model's functions are {', '.join(map(repr, names))}; got {name!r}.")
-        return Posterior(self.record, names.index(name))
+        return _posterior(self.records, names.index(name))
 
     def summary(self) -> Summary:
         """What was found, and whether the chains agree. Print it, show it in a notebook, or call its `to_dict()`."""
@@ -140,6 +157,38 @@ class Posterior:
 
         return plots.plot_effects(self.findings, terms, given, quantiles, level, figure)
 
+    def plot_joint_contrast(
+        self, columns: Any = None, *, start: float = 0.5, ax: "Axes | None" = None, **keywords: Any
+    ) -> "Axes":
+        """The overall effect as all `columns` move together from the quantile `start` along the others.
+
+        It takes the other keywords of `joint_contrast`, and has a series for each stratum of `by`.
+        """
+        from addgp import plots
+
+        return plots.plot_joint_contrast(self.findings, columns, start, ax, **keywords)
+
+    def plot_single_contrasts(
+        self, columns: Any = None, *, rest: Any = 0.5, ax: "Axes | None" = None, **keywords: Any
+    ) -> "Axes":
+        """A forest plot of `single_contrasts`, whose other keywords it takes. The default is the leading 20 columns.
+
+        It has a series for each quantile in `rest`, as in `rest=[0.25, 0.5, 0.75]`, or for each stratum of `by`.
+        """
+        from addgp import plots
+
+        return plots.plot_single_contrasts(self.findings, columns, rest, ax, **keywords)
+
+    def plot_mixture(self, columns: Any = None, *, figure: "Figure | None" = None, **keywords: Any) -> np.ndarray:
+        """The four figures of a mixture study, with the keywords that the contrasts share.
+
+        They are the overall effect, each exposure's own, the same at low and high levels of the rest, and the leading
+        exposure's curve at three quantiles of the next.
+        """
+        from addgp import plots
+
+        return plots.plot_mixture(self.findings, columns, figure, **keywords)
+
     def plot_inclusion(self, top: int = 20, *, ax: "Axes | None" = None) -> "Axes":
         """The leading predictors' probabilities from `importance`, with their posterior and prior `inclusion`."""
         from addgp import plots
@@ -175,33 +224,55 @@ class Posterior:
     ) -> "Posterior":
         """A new posterior in which each chain has carried on for `draws` more draws."""
         check_count("draws", draws, 1)
-        record = self.record
-        longer = replace(record.run, wanted_draws=record.run.kept + draws, most_draws=record.run.kept + draws)
-        problem = replace(record.problem, device=device)
-        return Posterior(replace(record, run=advance(problem, longer, n_jobs, progress)), self._shown)
+
+        def extended(record: Record) -> Record:
+            longer = replace(record.run, wanted_draws=record.run.kept + draws, most_draws=record.run.kept + draws)
+            return replace(record, run=advance(replace(record.problem, device=device), longer, n_jobs, progress))
+
+        return _posterior(list(map(extended, self.records)), self._shown)
 
     def to_gpytorch(self, draw: int = 0) -> DrawGP:
         """Row `draw` of `draws` as a GPyTorch `ExactGP`, from the user's units to the link scale."""
         count = len(self.findings.fit.draws)
         if not (isinstance(draw, Integral) and -count <= draw < count):
             raise ValueError(f"draw must be a row number of `draws`, from 0 to {count - 1}; got {draw!r}.")
-        return DrawGP(self.findings.fit, draw % count)
+        member, index = divmod(draw % count, count // len(self.records))
+        return DrawGP(self.findings.members[member].fit, index)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically. It holds the settings, the draws and the training rows, responses included."""
-        save_model(self.record, path)
+        if len(self.records) > 1:
+            save_pool(self.records, path)
+        else:
+            save_model(self.record, path)
 
-    def __reduce__(self) -> tuple[type["Posterior"], tuple[Record, int]]:
-        return Posterior, (self.record, self._shown)
+    def __reduce__(self) -> tuple[type["Posterior"], tuple[Record, int, list[Record]]]:
+        return Posterior, (self.record, self._shown, self.records[1:])
 
     def __repr__(self) -> str:
-        run, problem = self.record.run, self.record.problem
+        run, problem = self.findings.fit.run, self.record.problem
+        pooled = f", pooled from {len(self.records)} tables" * (len(self.records) > 1)
         return (
             f"<Posterior: {problem.n:,} rows, {problem.domain.p:,} predictors, {problem.likelihood.name}, "
-            f"{len(run.chains)} chains × {run.kept} draws{'' if run.complete else ', incomplete'}>"
+            f"{len(run.chains)} chains × {run.kept} draws{pooled}{'' if self.complete else ', incomplete'}>"
         )
 
 
 def load(path: str | os.PathLike[str], *, kernel: Any = None, likelihood: Any = None, terms: Any = None) -> Posterior:
     """Read a file that `Posterior.save` wrote. It holds no code, so pass your own kernel, likelihood or terms again."""
-    return Posterior(load_model(path, {"kernel": kernel, "likelihood": likelihood, "terms": terms}))
+    return _posterior(load_records(path, {"kernel": kernel, "likelihood": likelihood, "terms": terms}))
+
+
+def pool(posteriors: Iterable[Posterior]) -> Posterior:
+    """One posterior from fits of one model to multiply imputed copies of a table: their equal mixture.
+
+    Each gives as many draws as the shortest has, so intervals hold the uncertainty of the imputations too.
+    """
+    members = list(posteriors) if np.iterable(posteriors) else []
+    if not members or not all(isinstance(member, Posterior) for member in members):
+        raise ValueError("pool takes a list of posteriors, one for each imputed table, as AddGP.sample returns them.")
+    return _posterior([record for member in members for record in member.records])
+
+
+def _posterior(records: list[Record], shown: int = 0) -> Posterior:
+    return Posterior(records[0], shown, records[1:])

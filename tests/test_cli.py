@@ -45,7 +45,7 @@ def run(capsys):
 @pytest.mark.parametrize(("flag", "model"), [("", addgp.AddGP.adaptive()), ("--prior paper", addgp.AddGP())])
 def test_fit_and_predict_give_the_librarys_numbers(table, run, flag, model):
     table.to_csv("data.csv", index=False, sep=";", decimal=",")
-    assert "gaussian" in run(f"{FIT} {flag}").err
+    assert "the default, because it is a measurement" in run(f"{FIT} {flag}").err
     table[["site", "other", "dose"]].rename(columns=str.upper).to_excel("new.xlsx", index=False)
     run("predict model new.xlsx --out out.csv --level 0.8")
     X = table.drop(columns="y")
@@ -99,7 +99,7 @@ def test_column_flags_reach_the_model(table, run):
     run(f"{FIT} --drop junk,other --force smoker --groups ward --categorical code --main-only dose --weights w")
     posterior = addgp.load("model")
     encoder = posterior.encoder
-    assert (encoder.predictors, encoder.level_counts.tolist()) == (["dose", "site", "code"], [0, 2, 2])
+    assert (encoder.predictors, encoder.level_counts.tolist()) == (["dose", "site", "code", "smoker"], [0, 2, 2, 0])
     assert encoder.always_names == ["smoker"] and encoder.group_labels == ["ward"] and encoder.main_only[0]
     assert (posterior.record.problem.data.weights == 2).all()
     assert "unseen" not in run("predict model data.csv --out out.csv").err

@@ -74,6 +74,14 @@ def build_parser() -> argparse.ArgumentParser:
     summary.add_argument("model", type=Path, metavar="MODEL", help="a file saved by `addgp fit`")
     _add_report(summary)
 
+    contrast = command(
+        "contrast",
+        "give the effects of a saved model's exposures, together and one by one",
+        "cohort.addgp --by sex --out contrasts.csv --plot contrasts.png",
+    )
+    _add_contrast(contrast)
+    _add_reading(contrast)
+
     demo = command("demo", "fit a table of diabetes patients, hidden among 990 decoy columns", "--plot demo.png")
     demo.add_argument(
         "--plot", type=Path, default=Path("addgp-demo.png"), metavar="FILE", help="(default: addgp-demo.png)"
@@ -89,6 +97,22 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
 
 def _add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a report with plots")
+
+
+def _add_contrast(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", nargs="+", type=Path, metavar="MODEL", help="a file saved by `addgp fit`, or one per imputed table")
+    add("--exposures", **_COLUMNS, help="the columns to move (default: every number that is not a confounder)")
+    add("--from", dest="start", type=_quantile, default=0.25, metavar="Q", help="the first quantile (default: 0.25)")
+    add("--to", dest="end", type=_quantile, default=0.75, metavar="Q", help="the second quantile (default: 0.75)")
+    add("--by", metavar="COLUMN", help="give a result for each stratum of this column")
+    add("--versus", metavar="STRATUM", help="with --by, give each other stratum's difference from this one")
+    add("--over", dest="table", type=Path, metavar="TABLE", help="average over these rows, not the training rows")
+    add("--survey-weights", metavar="COLUMN", help="the column of --over that has its rows' weights")
+    add("--family", **_SEVERAL, metavar="NAME=COLUMN,...", help="a family of exposures, as in metals=lead,zinc")
+    add("--level", type=_level, default=0.95, help="the interval's probability (default: 0.95)")
+    add("--out", type=Path, metavar="FILE.csv", help="also write the contrasts as a table")
+    add("--plot", type=Path, metavar="FILE", help="also draw them, as PNG, PDF or SVG")
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
@@ -115,7 +139,9 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--drop", **_COLUMNS, help="leave these columns out")
     add("--only", **_COLUMNS, help="use only these columns as predictors")
     add("--categorical", **_COLUMNS, help="treat these columns' values as categories, even if they are numbers")
-    add("--always", "--force", **_COLUMNS, help="force these columns in, as linear confounders")
+    add("--always", "--force", **_COLUMNS, help="confounders, adjusted for by a smooth effect")
+    add("--linear-only", **_COLUMNS, help="these columns act through a straight line")
+    add("--limits", **_SEVERAL, metavar="COLUMN=LIMIT", help="detection limits for cells such as ND that state none")
     add("--groups", **_COLUMNS, help="columns such as subject or site; each level gets a random intercept")
     add("--main-only", **_COLUMNS, help="these columns may not interact")
     add("--weights", metavar="COLUMN", help="row precisions: a row of weight 4 has half the noise")
@@ -157,6 +183,12 @@ def _whole(least: int) -> Callable[[str], int]:
 def _level(text: str) -> float:
     if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < 1:
         raise argparse.ArgumentTypeError(f"must lie between 0 and 1, as in 0.9, not {text!r}")
+    return float(text)
+
+
+def _quantile(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or float(text) > 1:
+        raise argparse.ArgumentTypeError(f"must be a quantile from 0 to 1, as in 0.25, not {text!r}")
     return float(text)
 
 

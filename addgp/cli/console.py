@@ -5,8 +5,13 @@ import re
 import sys
 from typing import Any
 
-_KEYWORD = re.compile(r"\b(likelihood|always|groups|warmup|draws|chains|checkpoint)=(?:['\"]?(\w+)['\"]?)?")
-_OTHER_WORDS = {"offset=log(exposure)": "--exposure", "n_jobs": "--jobs", "The response y (": "The target ("}
+_KEYWORD = re.compile(r"\b(likelihood|always|linear_only|groups|warmup|draws|chains|checkpoint)=(?:['\"]?(\w+)['\"]?)?")
+_OTHER_WORDS = {
+    "offset=log(exposure)": "--exposure",
+    "n_jobs": "--jobs",
+    "survey_weights": "--survey-weights",
+    "The response y (": "The target (",
+}
 
 
 def say(message: str) -> None:
@@ -21,4 +26,4 @@ def in_flags(message: str) -> str:
     """A message of the library, with its keywords spelled as flags."""
     for keyword, flag in _OTHER_WORDS.items():
         message = message.replace(keyword, flag)
-    return _KEYWORD.sub(lambda found: f"--{found[1]} {found[2] or ''}".rstrip(), message)
+    return _KEYWORD.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".rstrip(), message)

@@ -40,6 +40,11 @@ def check_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path] = ()) 
         taken[path] = f"the file of {flag}"
 
 
+def check_csv(path: Path, what: str) -> None:
+    if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
+        raise ValueError(f"{what} are written as CSV. Use --out {path.with_suffix('.csv')}.")
+
+
 def unused_name(path: Path) -> Path:
     """Where an interrupted run's output goes, so that it replaces nothing."""
     others = (path.with_name(f"{path.stem}.incomplete{k if k > 1 else ''}{path.suffix}") for k in count(1))
@@ -61,6 +66,13 @@ def find_columns(given: Sequence[str], columns: Collection[str], flag: str) -> l
     """The columns that a flag names, one by one or joined by commas."""
     names = [part for name in given for part in ([name] if name in columns else name.split(","))]
     return list(dict.fromkeys(find_column(name, columns, f"{flag} names") for name in names))
+
+
+def named_values(given: Sequence[str], columns: Collection[str], flag: str) -> dict[str, str]:
+    """A flag's COLUMN=VALUE pairs."""
+    for pair in (pair for pair in given if "=" not in pair):
+        raise ValueError(f"{flag} takes COLUMN=VALUE, as in lead=0.05; got {pair!r}.")
+    return {find_column(name, columns, f"{flag} names"): value for name, value in (p.rsplit("=", 1) for p in given)}
 
 
 def report_missing(frame: pd.DataFrame) -> None:

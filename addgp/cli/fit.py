@@ -8,14 +8,25 @@ import pandas as pd
 
 import addgp
 from addgp.cli.console import say
-from addgp.cli.files import check_outputs, find_columns, log_exposure, read_table, report_missing, unused_name
+from addgp.cli.files import (
+    check_outputs,
+    find_columns,
+    log_exposure,
+    named_values,
+    read_table,
+    report_missing,
+    unused_name,
+)
 from addgp.cli.summary import present
 from addgp.data.encoder import SOURCE
 from addgp.data.files import find_column
+from addgp.data.files.numerals import reading_of
 from addgp.data.tables import listing, plain
 
 _SINGLE = ("target", "weights", "exposure")
-_SEVERAL = ("drop", "only", "categorical", "always", "groups", "main_only")
+_SEVERAL = ("drop", "only", "categorical", "always", "groups", "main_only", "linear_only")
+_ROLES = ("always", "groups", "main_only", "linear_only")
+_COMPATIBLE = {"always", "main_only", "linear_only"}
 
 
 def run(arguments: Namespace) -> bool:
@@ -28,12 +39,13 @@ def run(arguments: Namespace) -> bool:
     X.attrs[SOURCE] = {"missing": arguments.missing, "decimal": arguments.decimal, "exposure": single.get("exposure")}
 
     make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
-    options: dict[str, Any] = {role: several[role] or None for role in ("always", "groups", "main_only")}
-    given = {"kernel": arguments.kernel, "transform_y": arguments.transform}
+    options: dict[str, Any] = {role: several[role] or None for role in _ROLES}
+    options["limits"] = _limits(arguments.limits, X) or None
+    given = {"kernel": arguments.kernel, "transform_y": arguments.transform, "likelihood": _likelihood(y, arguments)}
     options |= {setting: value for setting, value in given.items() if value is not None}
     turned_off = {"merge_copies": "keep_copies", "many_way": "components"}
     options |= {setting: False for setting, flag in turned_off.items() if getattr(arguments, flag)}
-    posterior = make(likelihood=_likelihood(y, arguments), **options).sample(
+    posterior = make(**options).sample(
         X,
         y,
         weights=frame[single["weights"]] if "weights" in single else None,
@@ -55,8 +67,10 @@ def run_options(arguments: Namespace) -> dict:
     return lengths | {"n_jobs": arguments.jobs, "progress": not arguments.quiet}
 
 
-def choose_likelihood(y: pd.Series) -> tuple[str, str]:
-    """The likelihood that suits a target, and why."""
+def choose_likelihood(y: pd.Series) -> tuple[str | None, str]:
+    """The likelihood that suits a target, and why. None leaves it to the model's default."""
+    if _is_censored(y):
+        return None, "it is a measurement"
     if y.nunique() == 2:
         return "bernoulli", "it has two values"
     if y.dtype.kind != "f":
@@ -73,7 +87,7 @@ def choose_likelihood(y: pd.Series) -> tuple[str, str]:
         and y.skew() > 0.3
     ):
         return "negative_binomial", "it looks like counts"
-    return "gaussian", "it is a measurement"
+    return None, "it is a measurement"
 
 
 def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str]]]:
@@ -84,9 +98,9 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
     single = {role: find_column(name, columns, f"--{role} names") for role, name in given.items()}
     several = {role: find_columns(getattr(arguments, role), columns, _flag(role)) for role in _SEVERAL}
     claimed: dict[str, str] = {}
-    for role in (*single, "drop", "always", "groups", "main_only"):
+    for role in (*single, "drop", *_ROLES):
         for name in [single[role]] if role in single else several[role]:
-            if claimed.setdefault(name, role) != role:
+            if claimed.setdefault(name, role) != role and not {claimed[name], role} <= _COMPATIBLE:
                 raise ValueError(f"Column {name!r} is in both {_flag(claimed[name])} and {_flag(role)}. Keep one.")
 
     used = {*(several["only"] or columns), *claimed} - set(several["drop"])
@@ -94,6 +108,7 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
         raise ValueError(f"No column is left to predict {single['target']!r} from. Add some, or drop fewer.")
     kinds = dict.fromkeys(several["categorical"] + several["groups"], "category")
     kinds |= {name: "number" for role, name in single.items() if role != "target"}
+    kinds |= dict.fromkeys(named_values(arguments.limits, columns, "--limits"), "number")
     frame = table.typed([name for name in columns if name in used], kinds)
     lacking = frame[single["target"]].isna()
     if lacking.any():
@@ -106,13 +121,31 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
 
 def _describe(X: pd.DataFrame) -> None:
     say(f"Using {len(X):,} rows and {X.shape[1]:,} columns besides the target.")
+    censored = [name for name, column in X.items() if _is_censored(column)]
     for title, kinds in (("Categories", "Ob"), ("Dates", "M")):
-        if names := [name for name, dtype in X.dtypes.items() if dtype.kind in kinds]:
+        if names := [name for name, dtype in X.dtypes.items() if dtype.kind in kinds and name not in censored]:
             say(f"{title}: {listing(names)}.")
+    if censored:
+        say(f"Numbers with cells beyond a detection limit: {listing(censored)}.")
     report_missing(X)
 
 
-def _likelihood(y: pd.Series, arguments: Namespace) -> str:
+def _is_censored(column: pd.Series) -> bool:
+    """Of a column that the file reader typed: it holds other text as categories."""
+    return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
+
+
+def _limits(given: list[str], X: pd.DataFrame) -> dict[str, float]:
+    limits = {}
+    for name, text in named_values(given, X.columns, "--limits").items():
+        if not (found := reading_of(text)):
+            raise ValueError(f"--limits gives {text!r} for {name!r}. A detection limit is a number.")
+        limits[name] = float(next(iter(found.values()))[0])
+    return limits
+
+
+def _likelihood(y: pd.Series, arguments: Namespace) -> str | None:
+    likelihood: str | None
     if arguments.exposure is not None:
         if arguments.likelihood not in (None, "negative_binomial"):
             raise ValueError(f"--exposure is for counts, and does not go with --likelihood {arguments.likelihood}.")
@@ -124,7 +157,7 @@ def _likelihood(y: pd.Series, arguments: Namespace) -> str:
     else:
         likelihood, reason = choose_likelihood(y)
         reason += " (--likelihood sets another)"
-    say(f"Likelihood for {y.name!r}: {likelihood}, because {reason}.")
+    say(f"Likelihood for {y.name!r}: {likelihood or 'the default'}, because {reason}.")
     return likelihood
 
 

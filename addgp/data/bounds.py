@@ -18,7 +18,9 @@ def known_ranges(bounds: Any, columns: list[Label], predictors: list[Label], typ
     if not isinstance(bounds, Mapping):
         pairs = np.array(bounds.tolist() if hasattr(bounds, "tolist") else bounds, dtype=object)
         if pairs.shape == (2,) and np.ndim(pairs[0]) == 0:
-            ranges[[label not in types for label in predictors]] = _pair(pairs, NUMBER, "all columns")
+            ranges[[types.get(label, NUMBER).kind == "number" for label in predictors]] = _pair(
+                pairs, NUMBER, "all columns"
+            )
             return ranges
         if pairs.ndim == 0 or pairs.shape[1:] not in ((), (2,)) or len(pairs) not in (len(columns), len(predictors)):
             raise ValueError(

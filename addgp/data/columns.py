@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from addgp.data.limits import Censoring, split_censored
 from addgp.data.tables import Label, plain
 
 MISSING_MARKS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
@@ -37,9 +38,12 @@ class Column:
 
     kind: str = "number"  # or "date", "duration", "category"
     levels: tuple[Label, ...] = ()  # in order of first appearance; None stands for a missing value
+    censoring: Censoring | None = None  # of a number that has censored cells or a stated limit
 
     @classmethod
-    def fit(cls, values: pd.Series, label: Label) -> "Column":
+    def fit(cls, values: pd.Series, label: Label, limit: float | None = None) -> "Column":
+        if limit is not None or _has_censored_numbers(values, label):
+            return cls(censoring=Censoring.fit(*_censored_numbers(values, f"Column {label!r}"), limit))
         kind = _kind(values, label)
         return cls.category(values, label) if kind == "category" else cls(kind)
 
@@ -47,11 +51,15 @@ class Column:
     def category(cls, values: pd.Series, label: Label) -> "Column":
         return cls("category", tuple(dict.fromkeys(distinct(values, f"Column {label!r}")[1])))
 
-    def read(self, values: pd.Series, label: Label) -> np.ndarray:
-        """Floats, with NaN for a missing value that is not a level and -1 for an unseen level."""
+    def read(self, values: pd.Series, label: Label, ends: tuple[float, float] = (np.nan, np.nan)) -> np.ndarray:
+        """Floats, with NaN for a missing value that is not a level and -1 for an unseen level.
+
+        `ends` are the limits of censored cells that state none, in a column that training never saw censored.
+        """
         subject = f"Column {label!r}"
         if self.kind == "number":
-            return numbers(values, subject)
+            floats, sides = _censored_numbers(values, subject)
+            return (self.censoring or Censoring(*ends)).filled(floats, sides) if sides.any() else floats
         if self.kind != "category":
             return _days(values, self.kind, subject)
         rows, found = distinct(values, subject)
@@ -165,6 +173,34 @@ def _number(cell: Any, row: Any, subject: str, remedy: str) -> float:
         return float(cell)
     except (TypeError, ValueError):
         raise ValueError(f"{subject} must hold numbers, but row {row} has {cell!r}. {remedy}") from None
+
+
+def _censored_numbers(values: pd.Series, subject: str) -> tuple[np.ndarray, np.ndarray]:
+    """Floats in which a censored cell has its limit, if it states one, and -1 or 1 where cells lie below or above."""
+    if values.dtype.kind in "iufbc":
+        return numbers(values, subject), np.zeros(len(values), dtype=int)
+    rows, found = distinct(values, subject)
+    sides, cells = zip(*(split_censored(cell) or (0, cell) for cell in found), strict=True) if found else ((), ())
+    if any(sides):
+        values = pd.Series(np.fromiter(cells, object)[rows], values.index, dtype=object)
+    return numbers(values, subject), np.array(sides, dtype=int)[rows]
+
+
+def _has_censored_numbers(values: pd.Series, label: Label) -> bool:
+    """Bands such as "<18", "18-65" and ">65" are levels, and so is "ND" among other words."""
+    if values.dtype.kind not in "OU" or isinstance(values.dtype, pd.CategoricalDtype):
+        return False
+    found = distinct(values.dropna(), f"Column {label!r}")[1]
+    others = pd.Index([str(cell).strip() for cell in found if not split_censored(cell)], dtype=object)
+    if len(others) == len(found):
+        return False
+    others = others[~others.str.casefold().isin(MISSING_MARKS)]
+    return is_measured(np.asarray(others.str.fullmatch(NUMBER_LIKE), dtype=bool))
+
+
+def is_measured(is_number: np.ndarray) -> bool:
+    """Whether a column with censored cells is a number, given which of its other distinct values are."""
+    return bool(is_number.sum() > len(is_number) / 2)
 
 
 def _kind(values: pd.Series, label: Label) -> str:

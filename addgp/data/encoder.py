@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from addgp.data.bounds import known_ranges
+from addgp.data.collinearity import refuse_collinear
 from addgp.data.columns import NUMBER, Column, identifies_rows, is_plain_number, refuse_infinite
 from addgp.data.confounders import Confounder
+from addgp.data.limits import stated_limits
 from addgp.data.tables import Label, as_frame, labels_of, listing, plain, suggestion
 from addgp.data.warp import Warp
 from addgp.data.wild import wild_cells
@@ -49,13 +52,13 @@ class Encoder:
     named: bool  # whether the labels are names and not positions
     predictors: list[Label]  # the labels of the columns of `Design.unit`
     left_out: dict[Label, str]  # with the reason
-    types: dict[Label, Column]  # for the predictors that are not numbers
+    types: dict[Label, Column]  # for the predictors that are not plain numbers
     low: np.ndarray  # (p,) the value at position 0
     span: np.ndarray  # (p,) the distance from position 0 to position 1
     level_counts: np.ndarray  # (p,), 0 unless categorical
     main_only: np.ndarray  # (p,)
     warp: Warp | None
-    confounders: list[Confounder]
+    confounders: list[Confounder]  # those that may modify other effects are among the predictors too
     groups: dict[Label, Column]
     source: dict[str, Any]  # what `addgp predict` must know of the training file; empty for other tables
     wild_cells: list[tuple[Label, Label, float]]  # the row, column and value of each
@@ -81,20 +84,40 @@ class Encoder:
             raise ValueError(f"X is empty: it has {len(frame)} rows and {frame.shape[1]} columns. Pass some of each.")
         columns = labels_of(frame)
         where = _positions(columns, columns)
-        roles = _roles(where, always=always, groups=groups, main_only=main_only)
-        apart = {*roles["always"], *roles["groups"]}
-        candidates = [label for label in columns if label not in apart]
+        roles = _roles(where, always=always, groups=groups, main_only=main_only, linear_only=linear_only)
+        stated, straight = stated_limits(limits, columns), roles["linear_only"]
+        fitted = {
+            label: Confounder.fit(
+                frame.iloc[:, where[label]],
+                label,
+                stated.get(label),
+                curved=smooth_confounders and label not in straight,
+                is_exposure=label not in roles["always"],
+            )
+            for label in roles["always"] | straight
+        }
+        modifiers = {
+            label: confounder.column
+            for label, confounder in fitted.items()
+            if confounder and smooth_confounders and label not in straight and label not in roles["main_only"]
+        }
+        apart = {*fitted, *roles["groups"]}
+        candidates = [label for label in columns if label not in apart or label in modifiers]
         sources = np.array([where[label] for label in candidates], dtype=np.intp)
+        own = np.array([label not in modifiers for label in candidates], dtype=bool)
 
+        unplain = ~_plain_numbers(frame)[sources] | np.array([label in stated for label in candidates], dtype=bool)
         types = {
-            candidates[j]: column
-            for j in np.flatnonzero(~_plain_numbers(frame)[sources])
-            if (column := Column.fit(frame.iloc[:, sources[j]], candidates[j])) != NUMBER
+            label: column
+            for j, label in ((j, candidates[j]) for j in np.flatnonzero(unplain))
+            if (column := modifiers.get(label) or Column.fit(frame.iloc[:, sources[j]], label, stated.get(label)))
+            != NUMBER
         }
         values = _read(frame, sources, candidates, types)
         counts = np.array([len(types.get(label, NUMBER).levels) for label in candidates], dtype=np.int64)
-        known, wild = known_ranges(bounds, columns, candidates, types), []
-        suspects = np.flatnonzero((counts == 0) & np.isnan(known[:, 0]) & find_wild_cells)
+        known, wild = np.full((len(candidates), 2), np.nan), []
+        known[own] = known_ranges(bounds, columns, [label for label in candidates if label not in modifiers], types)
+        suspects = np.flatnonzero((counts == 0) & np.isnan(known[:, 0]) & own & find_wild_cells)
         for block in _blocks(suspects, len(frame)):
             for i, k in np.argwhere(wild_cells(values[:, _as_slice(block)])).tolist():
                 wild.append((plain(frame.index[i]), candidates[block[k]], float(values[i, block[k]])))
@@ -102,15 +125,14 @@ class Encoder:
                     values[i, block[k]] = np.nan
         low, span, reasons = _ranges(values, candidates, counts, known)
 
-        fitted = {label: Confounder.fit(frame.iloc[:, where[label]], label) for label in roles["always"]}
-        left_out = {candidates[j]: reason for j, reason in reasons.items()}
+        left_out = {candidates[j]: reason for j, reason in reasons.items() if own[j]}
         left_out |= {label: "it is constant" for label, confounder in fitted.items() if confounder is None}
         kept = np.flatnonzero([j not in reasons for j in range(len(candidates))])
-        if not len(kept):
+        if not (own[kept].any() or (len(kept) and straight.keys() - roles["always"].keys())):
             why = "; ".join(f"{label!r} is left out because {reason}" for label, reason in list(left_out.items())[:3])
             raise ValueError(
-                f"X has no usable predictor in its {len(frame)} sample(s): {why or 'all are in always= or groups='}. "
-                "Pass at least one column that varies."
+                f"X has no usable predictor in its {len(frame)} sample(s): "
+                f"{why or 'all are in always=, linear_only= or groups='}. Pass at least one column that varies."
             )
         labels = [candidates[j] for j in kept]
         encoder = cls(
@@ -118,7 +140,7 @@ class Encoder:
             named=named,
             predictors=labels,
             left_out=left_out,
-            types={label: column for label, column in types.items() if label not in left_out},
+            types={label: column for label, column in types.items() if label in labels},
             low=low[kept],
             span=span[kept],
             level_counts=counts[kept],
@@ -132,22 +154,25 @@ class Encoder:
         unit = encoder._scale(_keep_columns(values, kept))
         if warp:
             encoder = replace(encoder, warp=Warp.fit(unit))
-        return encoder, encoder._design(unit, frame, where)
+        design = encoder._design(unit, frame, where)
+        if smooth_confounders:
+            adjusted = {c: design.always[:, span] for c, span in encoder._spans.values() if not c.is_exposure}
+            refuse_collinear(encoder._exposure_terms(design), adjusted)
+        return encoder, design
 
     def transform(self, X: Any) -> Design:
         """Encode new rows. A frame is matched by name, an array by position."""
-        frame, where = self._match(X)
+        frame, where = self.match(X)
         sources = np.array([where[label] for label in self.predictors], dtype=np.intp)
-        return self._design(self._scale(_read(frame, sources, self.predictors, self.types)), frame, where)
+        values = _read(frame, sources, self.predictors, self.types, np.column_stack([self.low, self.low + self.span]))
+        return self._design(self._scale(values), frame, where)
 
     def decode(self, design: Design) -> pd.DataFrame:
         """Encoded rows in the user's units and labels. Columns that were left out are empty."""
         rows = len(design.unit)
         values = self.unwarped(design.unit) * self.span + self.low
         others = {label: column.restore(values[:, self.position(label)]) for label, column in self.types.items()}
-        ends = np.cumsum([len(confounder.centres) for confounder in self.confounders], dtype=np.intp)
-        for confounder, terms in zip(self.confounders, np.split(design.always, ends, axis=1), strict=False):
-            others[confounder.label] = confounder.decode(terms)
+        others |= {c.label: c.column.restore(self.floats(design, c.label)) for c in self.confounders}
         for (label, column), codes in zip(self.groups.items(), design.groups.T, strict=True):
             others[label] = column.restore(codes)
         where = _positions(self.columns, [])
@@ -158,6 +183,54 @@ class Encoder:
         ]
         frame = pd.concat(parts, axis=1).reindex(columns=range(len(self.columns)))
         return frame.set_axis(pd.Index(self.columns, tupleize_cols=False), axis=1)
+
+    def column(self, label: Label) -> Column:
+        """How any column that the model uses is read."""
+        if label in self._spans:
+            return self._spans[label][0].column
+        return self.groups.get(label) or self.types.get(self.predictors[self.position(label)], NUMBER)
+
+    def read(self, label: Label, values: pd.Series) -> np.ndarray:
+        """A user's values of one column as floats: numbers in their own units, dates in days, and levels as codes."""
+        if label in self.groups:
+            return self.groups[label].read_groups(values, label).astype(np.float64)
+        if label in self._spans:
+            ends = self._spans[label][0].ends
+        else:
+            ends = self.low[j := self.position(label)], self.low[j] + self.span[j]
+        floats = self.column(label).read(values, label, ends)
+        refuse_infinite(floats, values.index, f"Column {label!r}")
+        return floats
+
+    def floats(self, design: Design, label: Label) -> np.ndarray:
+        """One column of encoded rows, as `read` gives it."""
+        if label in self.groups:
+            return design.groups[:, self.group_labels.index(label)].astype(np.float64)
+        if label in self._spans:
+            confounder, span = self._spans[label]
+            return confounder.floats(design.always[:, span])
+        j = self.position(label)
+        return self.off_cube(j, design.unit[:, j])
+
+    def put(self, design: Design, label: Label, floats: np.ndarray) -> None:
+        """Set one column of encoded rows, in each place that holds it."""
+        if label in self.groups:
+            design.groups[:, self.group_labels.index(label)] = floats
+        if label in self._spans:
+            confounder, span = self._spans[label]
+            design.always[:, span] = confounder.standardised(floats)
+        if (j := self._index.get(label)) is not None:
+            design.unit[:, j] = self.on_cube(j, floats)
+
+    def places(self, labels: list[Label]) -> list[int]:
+        """The positions in `Design.unit` of those of the columns that have one."""
+        return [self._index[label] for label in labels if label in self._index]
+
+    @cached_property
+    def exposures(self) -> list[Label]:
+        """The columns that have quantiles and are not adjusted for."""
+        adjusted = {confounder.label for confounder in self.confounders if not confounder.is_exposure}
+        return [label for label in self.needed if label not in adjusted and not self.column(label).levels]
 
     @cached_property
     def is_confounder(self) -> np.ndarray:
@@ -196,7 +269,7 @@ class Encoder:
         if label in self.left_out:
             raise ValueError(f"Column {label!r} was left out because {self.left_out[label]}. Choose another column.")
         if label in self.columns:
-            role = "a grouping column (groups=)" if label in self.groups else "a confounder (always=)"
+            role = "a grouping column (groups=)" if label in self.groups else self._spans[label][0].role
             raise ValueError(f"Column {label!r} is {role}, not a predictor. Choose another column.")
         raise ValueError(f"There is no column {label!r}. {suggestion(label, self.predictors)}")
 
@@ -204,14 +277,18 @@ class Encoder:
         """Values of predictor `j`, given as numbers, dates or levels, on the cube."""
         label = self.predictors[j]
         series = as_frame([values] if np.ndim(values) == 0 else values)[0].iloc[:, 0]
-        floats = self.types.get(label, NUMBER).read(series, label)
-        refuse_infinite(floats, series.index, f"Column {label!r}")
-        return self.warped_column(j, (floats - self.low[j]) / self.span[j])
+        return self.on_cube(j, self.read(label, series))
 
     def from_unit(self, j: int, unit_values: Any) -> np.ndarray:
         """The inverse of `to_unit`."""
-        values = self.unwarped_column(j, np.atleast_1d(unit_values)) * self.span[j] + self.low[j]
-        return self.types.get(self.predictors[j], NUMBER).restore(values)
+        return self.types.get(self.predictors[j], NUMBER).restore(self.off_cube(j, np.atleast_1d(unit_values)))
+
+    def on_cube(self, j: int, floats: np.ndarray) -> np.ndarray:
+        # The warp can jump at a tied end of the range, so rounding must not miss that end.
+        return self.warped_column(j, ((floats - self.low[j]) / self.span[j]).clip(-FARTHEST, FARTHEST).round(14))
+
+    def off_cube(self, j: int, values: np.ndarray) -> np.ndarray:
+        return self.unwarped_column(j, values) * self.span[j] + self.low[j]
 
     def unwarped(self, unit: np.ndarray) -> np.ndarray:
         """Plain range positions. Without a warp this is `unit` itself, not a copy."""
@@ -233,7 +310,20 @@ class Encoder:
     def _index(self) -> dict[Label, int]:
         return _positions(self.predictors, [])
 
-    def _match(self, X: Any) -> tuple[pd.DataFrame, dict[Label, int]]:
+    @cached_property
+    def _spans(self) -> dict[Label, tuple[Confounder, slice]]:
+        """Each confounder, and where its terms lie in `Design.always`."""
+        ends = np.cumsum([len(confounder.centres) for confounder in self.confounders], dtype=np.intp).tolist()
+        return {c.label: (c, slice(end - len(c.centres), end)) for c, end in zip(self.confounders, ends, strict=True)}
+
+    def _exposure_terms(self, design: Design) -> Iterator[tuple[Label, np.ndarray]]:
+        for j in np.flatnonzero(~self.is_confounder).tolist():
+            values, levels = self.unwarped_column(j, design.unit[:, j])[:, None], self.level_counts[j]
+            yield self.predictors[j], (values == np.arange(levels)).astype(np.float64) if levels else values
+        yield from ((c.label, self.floats(design, c.label)[:, None]) for c in self.confounders if c.is_exposure)
+
+    def match(self, X: Any) -> tuple[pd.DataFrame, dict[Label, int]]:
+        """New rows as a frame, and the position in it of each column."""
         frame, named = as_frame(X)
         if named:
             labels, needed = labels_of(frame), self.needed
@@ -289,7 +379,7 @@ def _roles(where: dict[Label, int], **settings: Any) -> dict[str, dict[Label, No
         for label in labels:
             if label not in where:
                 raise ValueError(f"{name} names {label!r}, which is not a column of X. {suggestion(label, where)}")
-            for other in (other for other in roles if label in roles[other]):
+            for other in (other for other in roles if label in roles[other] and "groups" in (name, other)):
                 raise ValueError(f"Column {label!r} is in both {other} and {name}. Keep it in one of them.")
         roles[name] = labels
     return roles
@@ -299,14 +389,21 @@ def _plain_numbers(frame: pd.DataFrame) -> np.ndarray:
     return np.array([is_plain_number(dtype) for dtype in frame.dtypes.tolist()], dtype=bool)
 
 
-def _read(frame: pd.DataFrame, sources: np.ndarray, labels: list[Label], types: dict[Label, Column]) -> np.ndarray:
-    """The columns at `sources` as a fresh array of floats."""
+def _read(
+    frame: pd.DataFrame,
+    sources: np.ndarray,
+    labels: list[Label],
+    types: dict[Label, Column],
+    ends: np.ndarray | None = None,
+) -> np.ndarray:
+    """The columns at `sources` as a fresh array of floats. `ends` are those of the training values."""
+    ends = np.full((len(labels), 2), np.nan) if ends is None else ends
     values = np.empty((len(frame), len(sources)), order="F")
     direct = _plain_numbers(frame)[sources] & np.array([label not in types for label in labels], dtype=bool)
     for block in _blocks(np.flatnonzero(direct), len(frame)):
         values[:, _as_slice(block)] = frame.iloc[:, _as_slice(sources[block])].to_numpy(np.float64, na_value=np.nan)
     for j in np.flatnonzero(~direct):
-        values[:, j] = types.get(labels[j], NUMBER).read(frame.iloc[:, sources[j]], labels[j])
+        values[:, j] = types.get(labels[j], NUMBER).read(frame.iloc[:, sources[j]], labels[j], tuple(ends[j]))
     for j in np.flatnonzero(np.isinf(values).any(axis=0)):
         refuse_infinite(values[:, j], frame.index, f"Column {labels[j]!r}")
     return values

@@ -28,15 +28,20 @@ def signed_estimate(draws: np.ndarray, links: np.ndarray, level: float, ratio: s
     return columns
 
 
-def positions(encoder: Encoder, columns: Any) -> ColumnSet:
-    """The positions of one predictor or of several, in the order given."""
+def named_columns(encoder: Encoder, columns: Any) -> list[Label]:
+    """One label or several, in the order given."""
     one = isinstance(columns, str) or not np.iterable(columns)
     if one or (isinstance(columns, tuple) and plain(columns) in encoder.columns):
         columns = [columns]
-    found = tuple(dict.fromkeys(map(encoder.position, columns)))
+    found = list(dict.fromkeys(map(plain, columns)))
     if not found:
         raise ValueError("The list of columns is empty. Name at least one predictor.")
     return found
+
+
+def positions(encoder: Encoder, columns: Any) -> ColumnSet:
+    """The positions of one predictor or of several, in the order given."""
+    return tuple(map(encoder.position, named_columns(encoder, columns)))
 
 
 def label_index(labels: Iterable[Label]) -> pd.Index:

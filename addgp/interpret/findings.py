@@ -6,6 +6,7 @@ from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.convergence import Convergence
 from addgp.interpret.shapes import Shapes
+from addgp.interpret.strata import Sample
 from addgp.interpret.structure import Structure
 from addgp.posterior.fit import Fit
 from addgp.posterior.prediction import Predictor
@@ -21,9 +22,15 @@ class Findings:
         described = first.further[shown - 1] if shown else first
         self.encoder, self.response, self.problem = first.encoder, first.response, first.problem
         self.tables, self.structure = Tables(described), Structure(described)
-        self.shapes, self.contrasts = Shapes(self.structure), Contrasts(first, self.structure)
+        self.sample = Sample.of(first.problem)
+        self.shapes, self.contrasts = Shapes(self.structure), Contrasts(first, self.structure, self.tables, self.sample)
         self.predictor, self.checks = Predictor(first), Checks(first)
         self.convergence = Convergence(self.structure)
+
+    @property
+    def members(self) -> list["Findings"]:
+        """One for each table that was fitted."""
+        return [self]
 
     def name_of(self, *labels: Label) -> str:
         """A column or a term as one line of text."""

@@ -1,7 +1,7 @@
 """The shapes of effects: curves, surfaces, and each term's part in a prediction."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, product
@@ -13,15 +13,15 @@ from scipy.spatial import KDTree
 
 from addgp._util.arguments import check_count, check_fraction
 from addgp.data import Design
-from addgp.data.rows import ColumnSet, Rows, evenly_spaced
-from addgp.data.tables import Label, as_frame
+from addgp.data.rows import ColumnSet, Rows, evenly_spaced, subset
+from addgp.data.tables import Label, as_frame, plain
 from addgp.interpret.anova import rules_for
 from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.linear import LinearEffects
 from addgp.interpret.many_way import Nodes, split_parts
 from addgp.interpret.marginals import check_levels
 from addgp.interpret.products import Averaged, basis_products, drawn_products
-from addgp.interpret.scenarios import quantiles_of
+from addgp.interpret.scenarios import cannot_interact, may_interact, quantiles_of, varied
 from addgp.interpret.structure import Structure
 from addgp.posterior.prediction import encode_rows
 
@@ -89,6 +89,8 @@ class Shapes:
                 f"curve takes one or two different predictors, as in curve('a'), curve('a', 'b') or "
                 f"curve('a', given='b'); got {named!r}."
             )
+        if pure and len(named) == 2 and not may_interact(self.fit, [plain(named[0])], [plain(named[1])]):
+            raise cannot_interact(named[:1], repr(named[1]))
         points = (CURVE_POINTS, SURFACE_POINTS)[len(columns) - 1] if points is None else points
         check_count("points", points, 2)
         axes = {j: self.axis(j, points) for j in positions(self.encoder, named)}
@@ -122,7 +124,8 @@ class Shapes:
         average, values = self._term_means(terms, design)
         parts: dict[Any, np.ndarray] = {"baseline": np.full(len(shift), average + fit.baseline)}
         parts |= {tuple(labels[j] for j in term): values[term] for term in terms}
-        parts |= self._adjustments(design)
+        for label, means in self._adjustments(design):
+            parts[label,] = parts.get((label,), 0.0) + means[0]
         if offset is not None:
             parts["offset"] = shift
         table = np.column_stack(list(parts.values())) * fit.unit
@@ -147,7 +150,10 @@ class Shapes:
             check_fraction("quantiles", quantile)
         if self.encoder.level_counts[j]:
             return self.axis(j, 2)
-        return np.unique(quantiles_of(self.fit, j, np.atleast_1d(quantiles)))
+        values = quantiles_of(
+            self.encoder, self.fit.problem.design, self.encoder.predictors[j], np.atleast_1d(quantiles)
+        )
+        return np.unique(self.encoder.on_cube(j, values))
 
     def effect_draws(self, grids: list[Grid]) -> list[np.ndarray]:
         """For each grid, draws of the joint effect of its predictors in the units of the link: draws × its shape."""
@@ -174,6 +180,9 @@ class Shapes:
             for j in () if grid.pure and len(grid.axes) == 2 else grid.axes.keys() & linear.coefficients.keys():
                 deviations = linear.deviations(j, grid.axes[j], self.structure.marginals.distribution(j))
                 result += (linear.coefficients[j] @ deviations).reshape(len(draws), *_spread(grid, (j,)))
+            for j in () if grid.pure and len(grid.axes) == 2 else grid.axes:
+                if self.encoder.is_confounder[j]:
+                    result += self._adjustment_effect(j, grid.axes[j], draws).reshape(len(draws), *_spread(grid, (j,)))
         return [result * fit.unit for result in results]
 
     def supported(self, grid: Grid) -> np.ndarray:
@@ -232,14 +241,22 @@ class Shapes:
             column /= len(draws)
         return average / len(draws), values
 
-    def _adjustments(self, design: Design) -> dict[tuple[Label], np.ndarray]:
-        """The posterior mean of each confounder's and grouping column's part in η."""
+    def _adjustments(self, design: Design, draws: np.ndarray | None = None) -> Iterator[tuple[Label, np.ndarray]]:
+        """Each term's part in η for each confounder and grouping column: `draws` × rows, or one line for the mean."""
         rows = Rows.of(self.fit.domain, design)
-        return {
-            (label,): (means.mean(0)[span] @ kind.on(rows)[span]).numpy()
-            for kind, (means, _) in self.fit.functions.linear.items()
-            for label, span in kind.spans(rows.domain)[1].items()
-        }
+        for kind, (means, drawn) in self.fit.functions.linear.items():
+            for label, span in kind.spans(rows.domain)[1].items():
+                weights = means.mean(0, keepdim=True) if draws is None else drawn[draws]
+                yield label, (weights[:, span] @ kind.on(rows)[span]).numpy()
+
+    def _adjustment_effect(self, j: int, values: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """What a confounder's own line and curve add to its main effect: draws × values."""
+        rule, row = self.structure.marginals.distribution(j), subset(self.fit.problem.design, slice(1))
+        design = varied(self.encoder, row, len(values) + len(rule.nodes), {j: np.append(values, rule.nodes)})
+        total = np.sum(
+            [part for label, part in self._adjustments(design, draws) if label == self.encoder.predictors[j]], 0
+        )
+        return total[:, : len(values)] - (total[:, len(values) :] @ rule.weights)[:, None]
 
     @cached_property
     def _nodes(self) -> Nodes:

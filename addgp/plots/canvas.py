@@ -82,6 +82,12 @@ def legend(ax: Axes, handles: list[Any], names: list[str], title: str | None = N
         text.set(**PLAIN)
 
 
+def name_rows(ax: Axes, names: list[str]) -> None:
+    ax.set_yticks(range(len(names)), names, **PLAIN)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0, pad=6)
+
+
 def say(ax: Axes, text: str) -> None:
     """Text in place of a picture that would be empty."""
     ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=ax.transAxes, **PLAIN)

@@ -29,7 +29,7 @@ def plot_predictive(
     chosen = [j for given in columns for j in positions(findings.encoder, given)] or findings.structure.leading(1)
     if len(chosen) > 2 or len(set(chosen)) < len(chosen):
         raise ValueError(f"plot_predictive takes one or two different predictors; got {list(columns)!r}.")
-    ax, row = canvas.one_panel(ax, 6.4, 4.4), typical_row(findings.fit)
+    ax, row = canvas.one_panel(ax, 6.4, 4.4), typical_row(findings.encoder, findings.sample.design)
     # η carries the baseline already. Rows are shown at the middle offset, so that counts stay of their usual size.
     offset = float(np.median(findings.problem.data.offset)) - findings.fit.baseline
     if len(chosen) == 1:
@@ -37,7 +37,7 @@ def plot_predictive(
     else:
         across, up = (Scale.of(findings, j, SURFACE_POINTS) for j in chosen)
         grid = Grid({across.j: across.values, up.j: up.values})
-        at = findings.fit.at(varied(row, len(across.values) * len(up.values), grid.flat), offset)
+        at = findings.fit.at(varied(findings.encoder, row, len(across.values) * len(up.values), grid.flat), offset)
         mean = findings.fit.to_user(at.eta, at.given).mean(0).reshape(grid.shape)
         drawn = canvas.surface(ax, across, up, mean, findings.shapes.supported(grid), cmap="viridis")
         canvas.colour_bar(ax, drawn, canvas.shortened(findings.outcome_name))
@@ -50,7 +50,7 @@ def _draw_line(ax: Axes, scale: Scale, row: Design, offset: float, level: float)
     findings, fit, percent = scale.findings, scale.findings.fit, f"{100 * level:g}%"
     weights = fit.problem.data.weights
     noise = 1.0 if weights is None else np.median(weights) ** -0.5
-    at = fit.at(varied(row, len(scale.values), {scale.j: scale.values}), offset, noise)
+    at = fit.at(varied(findings.encoder, row, len(scale.values), {scale.j: scale.values}), offset, noise)
     mean, *limits = estimate(fit.to_user(at.eta, at.given), level).values()
     handles = [canvas.band(ax, scale, mean, limits), _draw_data(ax, scale, row, offset)]
     adjusted = len(findings.encoder.needed) > 1 and findings.response.classes is None
@@ -75,7 +75,7 @@ def _draw_data(ax: Axes, scale: Scale, row: Design, offset: float) -> object:
     rows = canvas.shown_rows(findings, min(canvas.MOST_POINTS, DATA_CELLS // problem.domain.p + 1))
     design, y = subset(problem.design, rows), problem.data.y[rows]
     if findings.response.classes is None:
-        moved = varied(row, len(rows), {scale.j: design.unit[:, scale.j]})
+        moved = varied(findings.encoder, row, len(rows), {scale.j: design.unit[:, scale.j]})
         fit, offsets = findings.fit, problem.data.offset[rows] - problem.baseline
         typical, actual = fit.at(moved, offset), fit.at(design)
         if fit.likelihood.link:

@@ -22,7 +22,7 @@ def plot_inclusion(findings: Findings, top: int = 20, ax: Axes | Page | None = N
     if shown["prior"].notna().all():
         handles += ax.plot(shown["posterior"], rows, "o", ms=4.5, color=canvas.INK, clip_on=False)
         handles += ax.plot(shown["prior"], rows, "|", ms=9, mew=1.8, color=canvas.RED, clip_on=False, zorder=3)
-    _name_rows(ax, [canvas.term_name(findings, (label,), 36) for label in shown.index])
+    canvas.name_rows(ax, [canvas.term_name(findings, (label,), 36) for label in shown.index])
     ax.set_xlim(0, 1)
     rest = table["probability"].iloc[top:]
     note = f" (the other {len(rest):,} predictors: at most {rest.max():.2f})" if len(rest) else ""
@@ -44,7 +44,7 @@ def plot_interactions(findings: Findings, top: int = 12, level: float = 0.95, ax
     ax.hlines(rows, shown["lower"], shown["upper"], colors=colours, lw=2.5, alpha=0.5)
     ax.scatter(shown["share"], rows, 26, colours, zorder=3, clip_on=False)
     ax.axvline(least := findings.structure.min_share, color=canvas.GREY, lw=0.8, ls=":")
-    _name_rows(ax, [canvas.term_name(findings, term) for term in shown["term"]])
+    canvas.name_rows(ax, [canvas.term_name(findings, term) for term in shown["term"]])
     for row, probability in enumerate(shown["probability"]):
         ax.text(1.03, row, f"{probability:.2f}", va="center", fontsize=9, transform=ax.get_yaxis_transform())
     ax.text(1.01, 1.02, f"P(> {100 * least:.2g}%)", fontsize=9, color=canvas.GREY, transform=ax.transAxes)
@@ -52,9 +52,3 @@ def plot_interactions(findings: Findings, top: int = 12, level: float = 0.95, ax
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     canvas.label(ax, x=f"share of variance, with {100 * level:g}% interval")
     return ax
-
-
-def _name_rows(ax: Axes, names: list[str]) -> None:
-    ax.set_yticks(range(len(names)), names, **canvas.PLAIN)
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0, pad=6)

@@ -1,12 +1,13 @@
 """The kept draws as tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from addgp.posterior.coefficients import average_slopes
 from addgp.posterior.fit import Fit
-from addgp.terms.confounders import Confounders
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,8 @@ class Tables:
     def draws(self) -> pd.DataFrame:
         """A row per kept draw: `chain`, `draw`, `K`, and those of the model's other parameters that it has.
 
-        These are `sigma`, `df` or `size`, `linear` and `curves` (that term's L, 0 when it is off) and
-        `sd[group]`. `sigma` and `sd[group]` are in the units of y, or of the transformed y.
+        These are `sigma`, `df` or `size`, `linear` and `curves` (that term's L, 0 when it is off),
+        `curve[confounder]` and `sd[group]`. Those two and `sigma` are in the units of y, or of the transformed y.
         """
         fit = self.fit
         chain, draw = np.divmod(np.arange(len(fit.draws)), fit.run.kept)
@@ -28,8 +29,8 @@ class Tables:
         for kind in (kind for kind in fit.prior.linear if kind.is_scaled or kind.optional):
             columns[kind.heading or kind.name] = fit.amplitudes(kind) * (fit.unit if kind.in_units_of_y else 1.0)
         for joint in fit.prior.joint:
-            found = [term.point[-1] for state in fit.states for term in state.joint if term.kind.name == joint.name]
-            columns[joint.name] = np.exp(found)
+            found = [sum(np.exp(t.point[-1]) for t in state.joint if t.kind.name == joint.name) for state in fit.states]
+            columns[joint.name] = np.array(found, float)
         return pd.DataFrame(columns)
 
     def components(self) -> pd.DataFrame:
@@ -46,12 +47,14 @@ class Tables:
         return frame.astype({"chain": int, "draw": int, "L": float})
 
     def coefficient_draws(self) -> pd.DataFrame:
-        """The coefficients of the `always` columns, on the link scale per unit of the column: a row per draw."""
+        """The draws behind `coefficients`: a row per draw."""
+        return self._coefficients.copy()
+
+    @cached_property
+    def _coefficients(self) -> pd.DataFrame:
         fit, names = self.fit, pd.Index(self.fit.encoder.always_names, tupleize_cols=False)
-        if not len(names):
-            return pd.DataFrame(index=range(len(fit.draws)))
-        drawn = np.array([function.linear[Confounders.name].weights for function in fit.drawn])
-        return pd.DataFrame(drawn * fit.unit / fit.encoder.always_scales, columns=names)
+        slopes = [average_slopes(fit, confounder) for confounder in fit.encoder.confounders]
+        return pd.DataFrame(np.hstack([np.empty((len(fit.draws), 0)), *slopes]), columns=names)
 
     def moves(self) -> pd.DataFrame:
         """A row per move after warm-up: how often it was `proposed`, its `acceptance` rate and share of `work`."""

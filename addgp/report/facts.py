@@ -12,7 +12,8 @@ from addgp.interpret.estimates import estimate
 from addgp.interpret.findings import Findings
 from addgp.interpret.structure import LISTED_PROBABILITY, VARIANCE_ROWS
 from addgp.posterior.diagnostics import notes
-from addgp.terms import LinearTerm
+from addgp.report.mixture import mixture_facts
+from addgp.report.words import listed
 
 LEVEL, FDR = 0.95, 0.1
 # The least part of a main effect's variance that a straight line must explain.
@@ -34,7 +35,7 @@ def gather(findings: Findings) -> dict[str, Any]:
         "predictors": fit.domain.p,
         "chains": len(fit.run.chains),
         "draws_per_chain": fit.run.kept,
-        "complete": fit.run.complete,
+        "complete": all(member.fit.run.complete for member in findings.members),
         "level": LEVEL,
         "min_share": findings.structure.min_share,
         "effect_draws": len(findings.structure.anova.draws),
@@ -47,17 +48,22 @@ def gather(findings: Findings) -> dict[str, Any]:
         "unnamed_share": _unnamed_share(findings),
         "fdr": FDR,
         "selected": [{"column": label, "name": findings.name_of(label)} for label in findings.structure.select(FDR)],
-        **{f"{kind.name}_term": _optional_term(findings, kind) for kind in optional},
+        **{f"{kind.name}_term": _optional_term(findings, kind.name) for kind in optional},
         "coefficients": _records(findings.contrasts.coefficients(level=LEVEL)),
+        "imputations": len(findings.members),
+        "mixture": mixture_facts(findings, LEVEL),
         "parameters": _records(pd.DataFrame(estimate(parameters.to_numpy(float), LEVEL), parameters.columns)),
         "diagnostics": _records(diagnostics),
         "converged": not findings.convergence.disagreements if len(r_hats) else None,
         "left_out": [
             {"column": label, "name": findings.name_of(label), "reason": left_out[label]} for label in left_out
         ],
-        "notes": notes(fit),
+        "notes": [
+            *dict.fromkeys(note for member in findings.members for note in notes(member.fit)),
+            *_limits(findings),
+        ],
     }
-    return _plain(facts)
+    return plain_values(facts)
 
 
 def _effects(findings: Findings) -> list[dict[str, Any]]:
@@ -86,25 +92,35 @@ def _unnamed_share(findings: Findings) -> float | None:
     return float(np.mean(structure.anova.whole_rest / structure.response_variances[structure.anova.draws]))
 
 
-def _optional_term(findings: Findings, kind: LinearTerm) -> dict[str, Any]:
+def _optional_term(findings: Findings, name: str) -> dict[str, Any]:
     """Its share is taken over the training rows, since many correlated columns may each carry a little of it."""
-    fit, problem, share = findings.structure.fit, findings.problem, 0.0
-    if kind in fit.functions.linear:
-        rows = Rows.of(problem.domain, subset(problem.design, scattered(problem.n, VARIANCE_ROWS)))
-        variances = (fit.functions.linear[kind][1] @ kind.on(rows)).numpy().var(1)
-        share = float(np.mean(variances / findings.structure.response_variances))
-    description = kind.description or f"The term {kind.name!r}"
-    return {"description": description, "probability": float((fit.amplitudes(kind) > 0).mean()), "share": share}
+    shares, fit = np.zeros(len(findings.members)), findings.structure.fit
+    for k, member in enumerate(findings.members):
+        problem, linear = member.problem, member.structure.fit.functions.linear
+        for kind in (kind for kind in linear if kind.name == name):
+            rows = Rows.of(problem.domain, subset(problem.design, scattered(problem.n, VARIANCE_ROWS)))
+            shares[k] = np.mean((linear[kind][1] @ kind.on(rows)).numpy().var(1) / member.structure.response_variances)
+    kind = fit.prior.kinds[name]
+    description = kind.description or f"The term {name!r}"
+    return {"description": description, "probability": (fit.amplitudes(kind) > 0).mean(), "share": shares.mean()}
+
+
+def _limits(findings: Findings) -> list[str]:
+    encoder = findings.encoder
+    counts = {label: found.count for label in encoder.needed if (found := encoder.column(label).censoring)}
+    names = [f"{findings.name_of(label)} ({count:,})" for label, count in counts.items() if count]
+    note = f"Cells beyond a detection limit count as their expected value there: {listed(names)}."
+    return [note] * bool(names)
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [{"name": name, **row} for name, row in zip(frame.index, frame.to_dict("records"), strict=True)]
 
 
-def _plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain_values(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain_values(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value

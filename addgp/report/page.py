@@ -17,7 +17,8 @@ from addgp.interpret.findings import Findings
 from addgp.plots.canvas import Page, panels
 from addgp.prior import Settings
 from addgp.report.markup import render
-from addgp.report.summary import Summary, Table
+from addgp.report.summary import Summary
+from addgp.report.words import Table
 from addgp.storage.settings import described
 
 RANKED_PREDICTORS, RANKED_INTERACTIONS = 12, 8
@@ -37,6 +38,7 @@ def write_report(findings: Findings, path: str | os.PathLike[str], title: str | 
             "predictors": _picture(lambda page: plots.plot_inclusion(findings, RANKED_PREDICTORS, page)),
             "interactions": _picture(lambda page: plots.plot_interactions(findings, RANKED_INTERACTIONS, ax=page)),
             "effects": _picture(lambda page: plots.plot_effects(findings, figure=page)),
+            "mixture": _picture(lambda page: plots.plot_mixture(findings, figure=page)) if summary.contrasts else None,
             "checks": _picture(checks) if checked else None,
             "trace": _picture(lambda page: plots.plot_trace(findings, page)),
         }

@@ -9,9 +9,10 @@ from addgp._util.text import number, percent, printable
 from addgp.interpret.findings import Findings
 from addgp.report.facts import STRAIGHT_SHAPES, gather
 from addgp.report.markup import render
+from addgp.report.mixture import mixture_sentences, mixture_tables
+from addgp.report.words import WIDTH, Table, counted, interval, listed
 
-MOST_ROWS, MOST_NAMES, MOST_SETS = 20, 12, 5
-WIDTH = 80
+MOST_ROWS, MOST_SETS = 20, 5
 CANCELLING_SHARE = 2.0
 FEWEST_EFFECTIVE_DRAWS = 100
 PARAMETER_NAMES = {
@@ -22,24 +23,6 @@ PARAMETER_NAMES = {
     "rough": "rough many-way term",
     "linear": "slopes",
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    """`alignment` has "<" for each column of text and ">" for each column of numbers."""
-
-    title: str
-    header: list[str]
-    alignment: str
-    rows: list[list[str]]
-    footnote: str = ""
-
-    def __str__(self) -> str:
-        rows = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map("{:{}{}}".format, row, self.alignment, widths)).rstrip() for row in rows]
-        lines += textwrap.wrap(self.footnote, WIDTH - 2)
-        return "\n  ".join([self.title, *lines])
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +43,7 @@ class Summary:
         def paragraph(sentences: list[str]) -> str:
             return "\n".join(textwrap.fill(text, WIDTH, break_long_words=False) for text in sentences)
 
-        tables = [self.effects, self.coefficients, self.parameters]
+        tables = [self.effects, *self.contrasts, self.coefficients, self.parameters]
         blocks = [f"{self.title}\n{self.subtitle}", paragraph(self.findings), *(str(t) for t in tables if t.rows)]
         return "\n\n".join([*blocks, paragraph([self.convergence, *(f"Note: {note}" for note in self.notes)])])
 
@@ -77,6 +60,7 @@ class Summary:
         return (
             f"{f['rows']:,} rows, {counted(f['predictors'], 'predictor')}, {f['likelihood'].replace('_', ' ')} "
             f"likelihood; {counted(f['chains'], 'chain')} of {counted(f['draws_per_chain'], 'draw')}"
+            + f", pooled from {f['imputations']} imputed tables" * (f["imputations"] > 1)
             + ("" if f["complete"] else " (incomplete)")
         )
 
@@ -114,7 +98,7 @@ class Summary:
                 f"The shares add up to {f['total_share']:,.0%}: predictors are so correlated that their effects "
                 "cancel. Single terms say little here, so rely on predictions and on contrasts between real rows."
             )
-        return sentences
+        return sentences + mixture_sentences(f["mixture"])
 
     def _interactions(self, probable: list[dict[str, Any]], any_selected: bool) -> list[str]:
         f, names = self.facts, [effect["name"] for effect in probable if len(effect["term"]) > 1]
@@ -133,7 +117,7 @@ class Summary:
     def effects(self) -> Table:
         f = self.facts
         rows = [
-            [e["name"], f"{e['probability']:.2f}", percent(e["share"]), _range(e, percent), _shape(e)]
+            [e["name"], f"{e['probability']:.2f}", percent(e["share"]), interval(e, percent), _shape(e)]
             for e in f["effects"][:MOST_ROWS]
         ]
         whole = "y" if f["effects_on"] == printable(f["response"]) else "the response on the link scale"
@@ -143,21 +127,25 @@ class Summary:
         return Table(f"Effects on {f['effects_on']}", header, "<>>><", rows, footnote)
 
     @property
+    def contrasts(self) -> list[Table]:
+        return mixture_tables(self.facts["mixture"])
+
+    @property
     def coefficients(self) -> Table:
         ratio, every = self.facts["ratio"], self.facts["coefficients"]
         rows = [
-            [printable(c["name"]), number(c["mean"]), _range(c), f"{c['probability_positive']:.2f}"]
-            + ([number(c[ratio]), _range(c, prefix="ratio_")] if ratio else [])
+            [printable(c["name"]), number(c["mean"]), interval(c), f"{c['probability_positive']:.2f}"]
+            + ([number(c[ratio]), interval(c, prefix="ratio_")] if ratio else [])
             for c in every[:MOST_ROWS]
         ]
-        header = ["confounder", "coefficient", self._interval, "P(> 0)"]
+        header = ["confounder", "average slope", self._interval, "P(> 0)"]
         header += [ratio.replace("_", " "), self._interval] if ratio else []
         return Table("Confounders", header, "<>>>>>"[: len(header)], rows, _more(every, "coefficients()").strip())
 
     @property
     def parameters(self) -> Table:
         rows = [
-            [PARAMETER_NAMES.get(p["name"], printable(p["name"])), number(p["mean"]), _range(p)]
+            [PARAMETER_NAMES.get(p["name"], printable(p["name"])), number(p["mean"]), interval(p)]
             for p in self.facts["parameters"]
         ]
         return Table("Parameters", ["parameter", "mean", self._interval], "<>>", rows)
@@ -190,18 +178,6 @@ class Summary:
     @property
     def _interval(self) -> str:
         return f"{self.facts['level']:.0%} interval"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else "")
-
-
-def _range(entry: dict[str, Any], form: Any = number, prefix: str = "") -> str:
-    return f"{form(entry[f'{prefix}lower'])} to {form(entry[f'{prefix}upper'])}"
 
 
 def _shape(effect: dict[str, Any]) -> str:

@@ -3,19 +3,20 @@
 from addgp.data import Design, Encoder
 from addgp.data.columns import Column
 from addgp.data.confounders import Confounder
+from addgp.data.limits import Censoring
 from addgp.data.warp import Warp
 from addgp.storage.codecs import Keyed, Many, OneOf, Struct
 from addgp.terms import BetaPrime, Fixed, HalfNormal, LogUniform
-from addgp.terms.confounders import Confounders
+from addgp.terms.confounders import ConfounderCurve, Confounders
 from addgp.terms.groups import RandomIntercepts
 
-COLUMN = Struct(Column, "kind levels")
+COLUMN = Struct(Column, "kind levels", censoring=Struct(Censoring, "lowest highest count logarithmic mean sd"))
 ENCODER = Struct(
     Encoder,
     "columns named predictors left_out low span level_counts main_only source wild_cells",
     types=Keyed(COLUMN),
     warp=Struct(Warp, "knots ranks"),
-    confounders=Many(Struct(Confounder, "label centres scales", column=COLUMN), list),
+    confounders=Many(Struct(Confounder, "label centres scales knots is_exposure ends", column=COLUMN), list),
     groups=Keyed(COLUMN),
 )
 DESIGN = Struct(Design, "predictors confounders groups", {"predictors": "unit", "confounders": "always"})
@@ -30,5 +31,6 @@ AMPLITUDE = OneOf(
 )
 ADJUSTMENTS = {
     "confounders": Struct(Confounders, "", amplitude=AMPLITUDE),
+    "confounder curve": Struct(ConfounderCurve, "index heading", amplitude=AMPLITUDE),
     "random intercepts": Struct(RandomIntercepts, "index heading", amplitude=AMPLITUDE),
 }

@@ -61,7 +61,7 @@ def _is_filled(cell: Any) -> bool:
 
 
 def _is_number(cell: Any) -> bool:
-    return not isinstance(cell, str) or re.fullmatch(NUMBER_LIKE, cell.strip()) is not None
+    return not isinstance(cell, str) or re.fullmatch(f"[<>]? ?{NUMBER_LIKE}", cell.strip()) is not None
 
 
 def _header_position(rows: list[Record], header_row: int | None) -> int:

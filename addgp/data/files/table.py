@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from addgp.data.columns import MISSING_MARKS, NUMBER_LIKE, stray_text
+from addgp.data.columns import MISSING_MARKS, NUMBER_LIKE, is_measured, stray_text
 from addgp.data.files.cells import level, tidy
 from addgp.data.files.dates import date_readings, hours, looks_like_date
 from addgp.data.files.layout import SEPARATOR_ADVICE, lay_out
 from addgp.data.files.numerals import Readings, reading_of, readings
 from addgp.data.files.options import ReadOptions, Say
 from addgp.data.files.records import sheet_records, text_records
+from addgp.data.limits import split_censored
 from addgp.data.tables import Label, listing, suggestion
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -55,6 +56,7 @@ class FileTable:
         """
         columns: dict[str, object] = {}
         numeric: dict[str, Readings] = {}
+        sides: dict[str, np.ndarray] = {}
         for name in names:
             cells, kind = self.cells[name], kinds.get(name)
             columns[name] = cells
@@ -65,10 +67,30 @@ class FileTable:
             elif cells.dtype.kind in "OU" and cells.dtype != "category":
                 if kind != "date" and (found := readings(cells, self.options.missing)):
                     numeric[name] = found
+                elif kind != "date" and (censored := self._censored(cells, kind)):
+                    cells, sides[name] = censored
+                    if not (found := readings(cells, self.options.missing)):
+                        self._from_text(cells, name, "number")  # which refuses it, and names the cell
+                    numeric[name] = found
                 else:
                     columns[name] = self._from_text(cells, name, kind)
-        columns |= self._without_codes(self._settle_decimals(numeric, decimal_before))
+        values = self._without_codes(self._settle_decimals(numeric, decimal_before))
+        columns |= values | {name: _with_signs(values[name], marks) for name, marks in sides.items()}
         return pd.DataFrame(columns, index=self.cells.index)
+
+    def _censored(self, cells: pd.Series, kind: str | None) -> tuple[pd.Series, np.ndarray] | None:
+        """For numbers of which some are censored: the cells with their limits in those places, and their sides."""
+        rows, found = pd.factorize(cells)
+        texts = [tidy(cell) for cell in found]
+        parts = [None if text in self.options.missing else split_censored(text) for text in texts]
+        if not any(parts):
+            return None
+        others = pd.Series([text for text, part in zip(texts, parts, strict=True) if not part], dtype=object)
+        others = others[~others.str.casefold().isin(MISSING_MARKS) & ~others.isin(self.options.missing)]
+        if kind is None and not is_measured(others.str.fullmatch(NUMBER_LIKE).to_numpy(dtype=bool)):
+            return None
+        sides, bare = zip(*(part or (0, cell) for part, cell in zip(parts, found, strict=True)), strict=True)
+        return pd.Series(np.fromiter(bare, object)[rows], cells.index, dtype=object), np.array(sides)[rows]
 
     def _levels(self, cells: pd.Series) -> pd.Categorical:
         rows, found = pd.factorize(cells)
@@ -175,6 +197,15 @@ class FileTable:
         for code, names in suspects.items():
             self.say(f"{code:g} stands apart in {listing(names, 3)}. If it means missing, use --missing={code:g}.")
         return columns
+
+
+def _with_signs(values: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Censored cells as the library reads them, whatever the file's decimal mark."""
+    cells = values.astype(object)
+    for row in np.flatnonzero(sides):
+        sign, unstated = ("<", "LOD") if sides[row] < 0 else (">", "ULOQ")
+        cells[row] = f"{sign}{unstated if np.isnan(values[row]) else cells[row]}"
+    return cells
 
 
 def _parquet(path: Path) -> pd.DataFrame:
