@@ -74,7 +74,7 @@ class Posterior:
     credible_sets = delegate("findings.structure", credible_sets)
     families = delegate("findings.structure", families)
     sobol = delegate("findings.structure", Structure.sobol)
-    inclusion = delegate("findings.structure", _overridable(Structure.inclusion))
+    inclusion = delegate("findings.structure", Structure.inclusion)
     bayes_factors = delegate("findings.structure", Structure.bayes_factors)
     leading = delegate("findings.structure", Structure.leading)
     mean_shares = property(attrgetter("findings.structure.mean_shares"))

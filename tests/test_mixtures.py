@@ -237,7 +237,9 @@ def test_the_summary_report_and_plots_show_the_contrasts(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<h2>Exposures</h2>" in page and "<rare>" not in page
     overall, forest, levels, _ = posterior.plot_mixture(figure=Figure())
-    assert_allclose(overall.lines[0].get_ydata()[-2:], posterior.joint_contrast(start=0.5, end=[0.75, 0.8, 0.9])["mean"][1:])
+    assert_allclose(
+        overall.lines[0].get_ydata()[-2:], posterior.joint_contrast(start=0.5, end=[0.75, 0.8, 0.9])["mean"][1:]
+    )
     assert_allclose(forest.lines[0].get_xdata(), single["mean"])
     assert_allclose(levels.lines[2].get_xdata(), posterior.single_contrasts(rest=0.75)["mean"])
     low, _, high, _ = posterior.plot_mixture(["zinc", "iron"], figure=Figure())[3].lines

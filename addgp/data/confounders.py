@@ -100,7 +100,8 @@ def _knots(values: np.ndarray) -> np.ndarray:
     """Even in the mean of range and rank, so that a skewed column's curve can bend where its rows are."""
     low, span = values.min(), np.ptp(values)
     warp = Warp.fit((values[:, None] - low) / span)
-    return low + span * warp.inverse(0, np.linspace(*warp.forward(0, np.array([0.0, 1.0])), KNOTS))
+    first, last = warp.forward(0, np.array([0.0, 1.0]))
+    return low + span * warp.inverse(0, np.linspace(first, last, KNOTS))
 
 
 def _terms(floats: np.ndarray, count: int, column: Column) -> np.ndarray:

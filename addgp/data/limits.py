@@ -75,7 +75,8 @@ class Censoring:
             return bare
         limits, sides = bare._limits(values, sides)[sides != 0], sides[sides != 0]
         logarithmic = bool(measured.min() > 0 and (limits > 0).all() and bare.lowest > 0)
-        law = _censored_normal(*(np.log(v) if logarithmic else v for v in (measured, limits)), sides)
+        scaled = np.log if logarithmic else np.asarray
+        law = _censored_normal(scaled(measured), scaled(limits), sides)
         return cls(bare.lowest, highest, bare.count, logarithmic, *law)
 
     def filled(self, values: np.ndarray, sides: np.ndarray) -> np.ndarray:

@@ -258,7 +258,7 @@ class Contrasts:
 def _differing(first: dict[Label, np.ndarray], second: dict[Label, np.ndarray]) -> list[Label]:
     def same(label: Label) -> bool:
         both = label in first and label in second
-        return both and np.array_equal(*np.broadcast_arrays(first[label], second[label]), equal_nan=True)
+        return both and bool(np.isclose(first[label], second[label], rtol=0, atol=0, equal_nan=True).all())
 
     return [label for label in first | second if not same(label)]
 

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from addgp.data.tables import Label
 from addgp.interpret.estimates import named_columns
 from addgp.interpret.findings import Findings
-from addgp.interpret.scenarios import may_interact
+from addgp.interpret.scenarios import may_interact, quantiles_of
 
 
 def is_mixture_study(findings: Findings) -> bool:
@@ -32,6 +33,12 @@ def modifiable(findings: Findings, labels: list[Label], others: list[Label]) -> 
     return [label for label in labels if may_interact(findings.fit, [label], others)]
 
 
+def tied(findings: Findings, labels: list[Label], start: float, end: float) -> list[Label]:
+    """Those that have one value at both quantiles."""
+    rows = findings.sample.design
+    return [label for label in labels if not np.ptp(quantiles_of(findings.encoder, rows, label, [start, end]))]
+
+
 def mixture_contrasts(
     findings: Findings, columns: Any, most: int | None, start: float = 0.25, end: float = 0.75, **scope: Any
 ) -> dict[str, pd.DataFrame]:
@@ -52,7 +59,7 @@ def measure_name(findings: Findings, scale: str = "response") -> str:
     if scale == "link":
         return f"difference in {findings.link_name}"
     if findings.fit.likelihood.ratio == "odds_ratio":
-        return f"risk difference, {findings.outcome_name}"
+        return f"risk difference for {findings.outcome_name[2:-1]}"  # without the P( ) around it
     return f"difference in mean {findings.outcome_name}"
 
 

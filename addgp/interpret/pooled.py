@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from addgp._util.arguments import check_count
 from addgp.data.rows import evenly_spaced
 from addgp.data.translation import translated, translated_axis
 from addgp.interpret.anova import Anova
@@ -59,33 +60,37 @@ class PooledStructure(Structure):
     def response_variances(self) -> np.ndarray:
         return np.concatenate([member.response_variances for member in self.members])
 
-    def inclusion(self, groups: Any = None) -> pd.Series:
-        each = [member.inclusion(groups) for member in self.members]
-        return pd.Series(np.mean(each, axis=0), each[0].index, name="inclusion")
+    def _decompose(self, inputs: Any, draws: int | None, with_rest: bool = False, observe: bool = False) -> Anova:
+        if inputs is None and draws is None and not with_rest:
+            return self._joined([member.anova for member in self.members])
+        if draws is not None:
+            check_count("draws", draws, 1)
+        share = draws and -(-draws // len(self.members))
+        return self._joined([member._decompose(inputs, share, with_rest, observe) for member in self.members])
 
-    def _decompose(self, inputs: Any, draws: int | None, with_rest: bool = False) -> Anova:
-        share = None if draws is None else -(-draws // len(self.members))
-        usual = inputs is None and draws is None and not with_rest
-        anovas = [m.anova if usual else m._decompose(inputs, share, with_rest) for m in self.members]
+    def _joined(self, anovas: list[Any]) -> Anova:
+        """As many draws from each. Variances stay on their member's scale, as do those that they are shares of."""
         count, p = min(len(anova.draws) for anova in anovas), self.fit.domain.p
         terms = sorted({term for anova in anovas for term in anova.terms}, key=lambda term: (len(term), term))
-        rows = {term: row for row, term in enumerate(terms)}
-        variances = np.zeros((len(terms), len(anovas), count))
-        rest, uncertain = np.zeros((2, p if self.fit.prior.joint else 0, len(anovas), count))
-        chosen, whole_rest = np.zeros((len(anovas), count), dtype=int), np.zeros((len(anovas), count))
-        trends = {j: np.zeros((len(anovas), count)) for anova in anovas for j in anova.trends}
+        rows, size = {term: row for row, term in enumerate(terms)}, count * len(anovas)
+        variances, (rest, uncertain) = np.zeros((len(terms), size)), np.zeros((2, p * bool(self.fit.prior.joint), size))
+        chosen, whole_rest = np.zeros(size, dtype=int), np.zeros(size)
+        trends = {j: np.zeros(size) for anova in anovas for j in anova.trends}
         for k, (member, anova) in enumerate(zip(self.members, anovas, strict=True)):
-            kept = evenly_spaced(len(anova.draws), count)
-            chosen[k], whole_rest[k] = anova.draws[kept] + k * len(member.fit.draws), anova.whole_rest[kept]
-            variances[[rows[term] for term in anova.terms], k] = anova.variances[:, kept]
+            kept, own = evenly_spaced(len(anova.draws), count), slice(k * count, (k + 1) * count)
+            chosen[own], whole_rest[own] = anova.draws[kept] + k * len(member.fit.draws), anova.whole_rest[kept]
+            variances[[rows[term] for term in anova.terms], own] = anova.variances[:, kept]
             if len(anova.rest):
-                rest[:, k], uncertain[:, k] = anova.rest[:, kept], anova.uncertain[:, kept]
+                rest[:, own], uncertain[:, own] = anova.rest[:, kept], anova.uncertain[:, kept]
             factors = member.fit.unit / member.encoder.span * self.encoder.span / self.fit.unit
             for j, slopes in anova.trends.items():
-                trends[j][k] = slopes[kept] * factors[j]
-        variances, rest, uncertain = (part.reshape(len(part), chosen.size) for part in (variances, rest, uncertain))
-        trends = {j: slopes.ravel() for j, slopes in trends.items()}
-        return Anova(chosen.ravel(), terms, variances, trends, rest, whole_rest.ravel(), uncertain)
+                trends[j][own] = slopes[kept] * factors[j]
+        nested = {
+            name: self._joined([getattr(anova, name) for anova in anovas])
+            for name in ("observed", "parts")
+            if getattr(anovas[0], name)
+        }
+        return Anova(chosen, terms, variances, trends, rest, whole_rest, uncertain, **nested)
 
 
 class PooledShapes(Shapes):
@@ -101,7 +106,7 @@ class PooledShapes(Shapes):
         each = [member.effect_draws([own(grid, member) for grid in grids]) for member in self.members]
         return list(map(np.concatenate, zip(*each, strict=True)))
 
-    def contributions(self, X: Any, **keywords: Any) -> pd.DataFrame:  # type: ignore[override]
+    def contributions(self, X: Any, **keywords: Any) -> pd.DataFrame:
         """A term that is too small in one member lies in its "other"."""
         frames = [member.contributions(X, **keywords) for member in self.members]
         totals: dict[Any, np.ndarray] = {}

@@ -120,6 +120,7 @@ class Shapes:
         anova, fit, labels = self.structure.anova, self.fit, self.encoder.predictors
         shares = self.structure.mean_shares
         terms = [anova.terms[row] for row in np.argsort(-shares) if shares[row] >= min_share]
+        terms += [(j,) for j in np.flatnonzero(self.encoder.is_confounder).tolist() if (j,) not in terms]
         design, shift, _ = encode_rows(fit, X, offset)
         average, values = self._term_means(terms, design)
         parts: dict[Any, np.ndarray] = {"baseline": np.full(len(shift), average + fit.baseline)}

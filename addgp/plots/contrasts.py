@@ -10,9 +10,11 @@ from matplotlib.figure import Figure
 
 from addgp._util.text import number, printable
 from addgp.data.tables import Label
+from addgp.interpret.estimates import named_columns
 from addgp.interpret.findings import Findings
-from addgp.interpret.mixture import measure_name, modifiable, percentile, shown_exposures
-from addgp.interpret.scenarios import quantiles_of, spread_quantiles
+from addgp.interpret.mixture import measure_name, modifiable, percentile, shown_exposures, tied
+from addgp.interpret.scenarios import quantiles_of
+from addgp.interpret.shapes import FEW_POINTS
 from addgp.plots import canvas
 from addgp.plots.canvas import Page
 
@@ -33,7 +35,9 @@ def plot_joint_contrast(
     ]
     ax.axhline(0, color=canvas.GREY, lw=0.8, zorder=0)
     title = f"Overall effect, against all at their {percentile(start)} percentile"
-    canvas.label(ax, "percentile of all exposures", _axis_name(findings, scope, 40), title)
+    moved = findings.encoder.exposures if columns is None else named_columns(findings.encoder, columns)
+    spread = "\n(for one with tied quartiles, of its other values)" * bool(tied(findings, moved, 0.25, 0.75))
+    canvas.label(ax, f"percentile of all exposures{spread}", _axis_name(findings, scope, 40), title)
     _legend(ax, handles, list(series), scope.get("by"))
     return ax
 
@@ -81,10 +85,12 @@ def plot_mixture(findings: Findings, columns: Any = None, figure: Figure | None 
 def _draw_curves(ax: Axes, findings: Findings, label: Label, given: Label, scope: dict[str, Any]) -> None:
     """Each against the exposure's median at the same level of the other, so that parallel curves coincide."""
     encoder, rows = findings.encoder, findings.sample.design
-    low, middle, high = spread_quantiles(encoder, rows, label, [0.025, 0.5, 0.975], False)
-    seen = np.unique(quantiles_of(encoder, rows, label, np.linspace(0, 1, 101)))
-    along = encoder.column(label).restore(seen if len(seen) < 8 else np.linspace(low, high, CURVE_POINTS))
-    levels, firsts = np.unique(spread_quantiles(encoder, rows, given, GIVEN, False), return_index=True)
+    low, middle, high = quantiles_of(encoder, rows, label, [0.025, 0.5, 0.975])
+    seen = np.unique(encoder.floats(rows, label))
+    seen = seen[~np.isnan(seen)]
+    low, high = (low, high) if low < high else seen[[0, -1]]
+    along = encoder.column(label).restore(seen if len(seen) <= FEW_POINTS else np.linspace(low, high, CURVE_POINTS))
+    levels, firsts = np.unique(quantiles_of(encoder, rows, given, GIVEN), return_index=True)
     held, median = encoder.column(given).restore(levels), encoder.column(label).restore(np.array([middle]))
     others = held.repeat(len(along))
     start, end = {label: median.repeat(len(others)), given: others}, {label: np.tile(along, len(held)), given: others}
@@ -124,7 +130,7 @@ def _axis_name(findings: Findings, scope: dict[str, Any], width: int) -> str:
     name = canvas.shortened(measure_name(findings, scope.get("scale", "response")), 56)
     if scope.get("versus") is not None:
         name += f", less that in {canvas.shortened(printable(scope['versus']), 18)}"
-    return textwrap.fill(f"{name} ({100 * scope.get('level', 0.95):g}% interval)", width)
+    return f"{textwrap.fill(name, width)}\n({100 * scope.get('level', 0.95):g}% interval)"
 
 
 def _legend(ax: Axes, handles: list[Any], names: list[str], title: Label) -> None:

@@ -36,8 +36,8 @@ def _check_alike(first: Record, other: Record, number: int) -> None:
     ours, theirs = first.problem, other.problem
     settings = described(ours.settings), described(theirs.settings)
     for name in (name for name in settings[0] if repr(settings[0][name]) != repr(settings[1][name])):
-        values = " and ".join(repr(each[name]) for each in settings)
-        raise ValueError(f"Fits 1 and {number} differ in {name}: {values}. Fit the same model to every table.")
+        both = " and ".join(repr(each[name]) for each in settings)
+        raise ValueError(f"Fits 1 and {number} differ in {name}: {both}. Fit the same model to every table.")
     check_same_columns(ours.domain.encoder, theirs.domain.encoder, number)
     a, b = ours.response, theirs.response
     rows = [problem.n if problem.source_rows is None else len(problem.source_rows) for problem in (ours, theirs)]
@@ -77,6 +77,15 @@ class PooledFit(Fit):
         size = len(self.members[0].draws)
         parts = [m.arrange(functions[k * size : (k + 1) * size], seed + k) for k, m in enumerate(self.members)]
         return PooledFunctions(self, parts)
+
+    def noise_factors(self, design: Design) -> np.ndarray:
+        each = [(m, m.noise_factors(translated(design, self.encoder, m.encoder))) for m in self.members]
+        return np.vstack([np.broadcast_to(factors, (len(m.draws), len(design.unit))) for m, factors in each])
+
+    @cached_property
+    def gross_probabilities(self) -> np.ndarray:
+        """At the first member's rows, which the others share unless they merged other copies."""
+        return np.mean([m.gross_probabilities for m in self.members if m.problem.n == self.problem.n], axis=0)
 
     def conditional(self, index: int, rng: np.random.Generator) -> Conditional:
         member, own = divmod(index, len(self.members[0].draws))

@@ -32,7 +32,7 @@ def gather(findings: Findings) -> dict[str, Any]:
         "likelihood": fit.likelihood.name,
         "ratio": fit.likelihood.ratio,
         "rows": fit.problem.n,
-        "predictors": fit.domain.p,
+        "predictors": (~findings.encoder.is_confounder).sum(),
         "chains": len(fit.run.chains),
         "draws_per_chain": fit.run.kept,
         "complete": all(member.fit.run.complete for member in findings.members),

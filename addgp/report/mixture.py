@@ -8,8 +8,8 @@ import pandas as pd
 from addgp._util.text import number, printable
 from addgp.data.tables import plain
 from addgp.interpret.findings import Findings
-from addgp.interpret.mixture import is_mixture_study, measure_name, mixture_contrasts, percentile
-from addgp.report.words import Table, counted, interval
+from addgp.interpret.mixture import is_mixture_study, measure_name, mixture_contrasts, percentile, tied
+from addgp.report.words import Table, counted, interval, listed
 
 MOST_EXPOSURES = 20
 RATIOS = {"risk_ratio": "risk_ratio_", "rate_ratio": "ratio_"}  # with the prefix of their intervals
@@ -39,6 +39,7 @@ def contrast_facts(
         "measure": measure_name(findings),
         "exposures": len(moved),
         "quantiles": [start, end],
+        "tied": list(map(findings.name_of, tied(findings, list(spans), start, end))),
         "level": scope["level"],
         "by": by,
         "versus": scope.get("versus"),
@@ -71,15 +72,21 @@ def mixture_tables(facts: dict[str, Any] | None) -> list[Table]:
         f"The {measure}, averaged over the confounders. While one exposure moves, the others are at their medians."
     )
     footnote += f" {counted(facts['exposures'] - shown, 'exposure')} not listed." * (shown < facts["exposures"])
+    footnote += f" Tied percentiles give way to the median of the other values: {listed(facts['tied'])}." * bool(
+        facts["tied"]
+    )
     tables = [_table(f"Exposures, from their {start} to their {end} percentile", rows, facts, footnote, ends=True)]
     if facts["interaction"]:
         footnote = f"Each exposure's effect with the others at their {end} percentile, less that at their {start}."
+        footnote += " A ratio is that of the two ratios." * any(key in facts["interaction"][0] for key in RATIOS)
         tables.append(_table("Interaction with the other exposures", facts["interaction"], facts, footnote, ends=False))
     return tables
 
 
 def _table(title: str, entries: list[dict[str, Any]], facts: dict[str, Any], footnote: str, ends: bool) -> Table:
     span = f"{100 * facts['level']:g}% interval"
+    order = {name: k for k, name in enumerate(dict.fromkeys(entry["name"] for entry in entries))}
+    entries = sorted(entries, key=lambda entry: order[entry["name"]])  # an exposure's strata together
     columns = [("exposure", "<", [entry["name"] for entry in entries])]
     if facts["by"] is not None:
         columns.append((printable(facts["by"]), "<", [printable(entry["stratum"]) for entry in entries]))
