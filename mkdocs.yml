@@ -6,6 +6,7 @@ nav:
   - Sampler: sampler.md
   - Real tables: real-tables.md
   - Interpretation: interpretation.md
+  - Exposure mixtures: mixtures.md
   - Command line: command-line.md
   - Integrations: integrations.md
   - Extending: extending.md

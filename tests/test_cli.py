@@ -160,9 +160,9 @@ def test_a_checkpoint_resumes_the_same_run(table, run):
     [
         ([0, 1] * 5, "bernoulli"),
         ([0, 0, 0, 1, 1, 2, 3, 9], "negative_binomial"),
-        ([1, 2, 3, 3, 3, 4, 5], "gaussian"),
-        ([100, 120, 130, 900], "gaussian"),
-        ([0, 0, 0.5, 1, 9], "gaussian"),
+        ([1, 2, 3, 3, 3, 4, 5], None),
+        ([100, 120, 130, 900], None),
+        ([0, 0, 0.5, 1, 9], None),
     ],
 )
 def test_the_likelihood_follows_the_target(values, likelihood):

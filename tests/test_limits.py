@@ -42,6 +42,19 @@ def test_several_limits_upper_limits_and_negative_values():
         assert_allclose(values[hidden], logs[hidden].mean(), atol=0.07)
 
 
+def test_a_correlated_column_takes_over_no_effect():
+    rng = np.random.default_rng(0)
+    x = np.exp(0.5 * rng.multivariate_normal([0, 0], [[1, 0.95], [0.95, 1]], 4000))
+    X = pd.DataFrame({"lead": censored(x[:, 0], 0.9, "<0.9"), "one": 1, "twin": censored(x[:, 1], 0.8, "ND")})
+    X.loc[0, "twin"] = np.nan
+    encoder, design = Encoder.fit(X)
+    filled = encoder.decode(design)[["lead", "twin"]].to_numpy()
+    slopes = np.linalg.lstsq(np.column_stack([filled, np.ones(4000)])[1:], x[1:, 0])[0]
+    assert_allclose(slopes, [1, 0, 0], atol=0.02)
+    assert np.isnan(filled[0, 1]) and filled[x[:, 0] < 0.9, 0].max() < 0.9
+    assert_allclose(encoder.transform(X[9:0:-1]).unit, design.unit[9:0:-1])
+
+
 def test_stated_limits_and_new_rows():
     encoder, values = read(censored(AMOUNTS, 1, "ND"), limits={"lead": 0.2})
     assert 0 < values.min() < 0.2

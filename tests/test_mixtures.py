@@ -60,8 +60,9 @@ def by_hand(posterior, rows, label, weights=None):
 @pytest.mark.parametrize("many_way", [False, True])
 def test_a_curved_confounder_leaves_no_false_effect(many_way):
     posterior = study(many_way)
-    assert "lead" not in posterior.select()
-    assert abs(posterior.single_contrasts("lead")["mean"].item()) < 0.15
+    lead = posterior.single_contrasts("lead").iloc[0]
+    assert "lead" not in posterior.select(min_share=0.01)
+    assert abs(lead["mean"]) < 0.15 and lead["lower"] <= 0 <= lead["upper"]
     rise = posterior.contrast({"age": 25}, {"age": [50, 75]}, level=0.99)
     truth = 8 * (np.array([30, 55]) ** 3 - 5**3) / 60**3 + np.array([0.5, 1]) * cohort()[0]["iron"].median()
     assert ((rise["lower"] < truth) & (truth < rise["upper"]) & (rise["upper"] - rise["lower"] < 1.5)).all()

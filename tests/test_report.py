@@ -60,9 +60,9 @@ def test_the_report_is_one_file_of_plain_text_and_pictures(likelihood, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     assert not page.tags & {"script", "b", "u", "i"}
     assert {"<script>Größe</script>", "<b>", "a:b × Größe", "Mean log predictive density"} <= set(page.texts)
-    order = [page.texts.index(heading) for heading in ("Findings", "Curves", "Fit", "Convergence")]
+    order = [page.texts.index(heading) for heading in ("Findings", "Exposures", "Curves", "Fit", "Convergence")]
     assert order == sorted(order)
-    assert len(page.links) == 5 and all(link.startswith("data:image/svg+xml;base64,") for link in page.links)
+    assert len(page.links) == 6 and all(link.startswith("data:image/svg+xml;base64,") for link in page.links)
     pictures = [ElementTree.fromstring(base64.b64decode(link.partition(",")[2])) for link in page.links]
     assert {"<b>", "$x$", "Größe", r"$\red$"} <= {text for picture in pictures for text in picture.itertext()}
 

@@ -43,7 +43,7 @@ class Column:
     @classmethod
     def fit(cls, values: pd.Series, label: Label, limit: float | None = None) -> "Column":
         if limit is not None or _has_censored_numbers(values, label):
-            return cls(censoring=Censoring.fit(*_censored_numbers(values, f"Column {label!r}"), limit))
+            return cls(censoring=Censoring.fit(*censored_numbers(values, f"Column {label!r}"), limit))
         kind = _kind(values, label)
         return cls.category(values, label) if kind == "category" else cls(kind)
 
@@ -58,7 +58,7 @@ class Column:
         """
         subject = f"Column {label!r}"
         if self.kind == "number":
-            floats, sides = _censored_numbers(values, subject)
+            floats, sides = censored_numbers(values, subject)
             return (self.censoring or Censoring(*ends)).filled(floats, sides) if sides.any() else floats
         if self.kind != "category":
             return _days(values, self.kind, subject)
@@ -175,7 +175,7 @@ def _number(cell: Any, row: Any, subject: str, remedy: str) -> float:
         raise ValueError(f"{subject} must hold numbers, but row {row} has {cell!r}. {remedy}") from None
 
 
-def _censored_numbers(values: pd.Series, subject: str) -> tuple[np.ndarray, np.ndarray]:
+def censored_numbers(values: pd.Series, subject: str) -> tuple[np.ndarray, np.ndarray]:
     """Floats in which a censored cell has its limit, if it states one, and -1 or 1 where cells lie below or above."""
     if values.dtype.kind in "iufbc":
         return numbers(values, subject), np.zeros(len(values), dtype=int)

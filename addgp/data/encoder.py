@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +12,9 @@ import pandas as pd
 
 from addgp.data.bounds import known_ranges
 from addgp.data.collinearity import refuse_collinear
-from addgp.data.columns import NUMBER, Column, identifies_rows, is_plain_number, refuse_infinite
+from addgp.data.columns import NUMBER, Column, censored_numbers, identifies_rows, is_plain_number, refuse_infinite
 from addgp.data.confounders import Confounder
+from addgp.data.joint_limits import Cells, JointLaw
 from addgp.data.limits import stated_limits
 from addgp.data.tables import Label, as_frame, labels_of, listing, plain, suggestion
 from addgp.data.warp import Warp
@@ -62,6 +63,7 @@ class Encoder:
     groups: dict[Label, Column]
     source: dict[str, Any]  # what `addgp predict` must know of the training file; empty for other tables
     wild_cells: list[tuple[Label, Label, float]]  # the row, column and value of each
+    joint_law: JointLaw | None = None  # for the predictors' censored cells
 
     @classmethod
     def fit(
@@ -123,6 +125,10 @@ class Encoder:
                 wild.append((plain(frame.index[i]), candidates[block[k]], float(values[i, block[k]])))
                 if not warp:  # ranks would tame it
                     values[i, block[k]] = np.nan
+        cells = _censored_cells(frame, where, candidates, types, modifiers)
+        varying = np.flatnonzero((counts == 0) & (~_is_flat(np.fmin.reduce(values), np.fmax.reduce(values)))) if cells else sources
+        if joint_law := JointLaw.fit(values, varying, cells):
+            joint_law.fill(values, cells)
         low, span, reasons = _ranges(values, candidates, counts, known)
 
         left_out = {candidates[j]: reason for j, reason in reasons.items() if own[j]}
@@ -150,6 +156,7 @@ class Encoder:
             groups={label: Column.category(frame.iloc[:, where[label]], label) for label in roles["groups"]},
             source=dict(frame.attrs.get(SOURCE, {})),
             wild_cells=wild,
+            joint_law=joint_law and replace(joint_law, columns=kept.searchsorted(joint_law.columns)),
         )
         unit = encoder._scale(_keep_columns(values, kept))
         if warp:
@@ -165,6 +172,8 @@ class Encoder:
         frame, where = self.match(X)
         sources = np.array([where[label] for label in self.predictors], dtype=np.intp)
         values = _read(frame, sources, self.predictors, self.types, np.column_stack([self.low, self.low + self.span]))
+        if self.joint_law and (cells := _censored_cells(frame, where, self.predictors, self.types, self._spans)):
+            self.joint_law.fill(values, cells)
         return self._design(self._scale(values), frame, where)
 
     def decode(self, design: Design) -> pd.DataFrame:
@@ -409,6 +418,19 @@ def _read(
     return values
 
 
+def _censored_cells(
+    frame: pd.DataFrame, where: dict[Label, int], labels: list[Label], types: dict[Label, Column], apart: Container[Label]
+) -> Cells:
+    """Not those of confounders, which are `apart`: their two copies must agree."""
+    cells = {}
+    for label, column in types.items():
+        if column.censoring and column.censoring.sd > 0 and label not in apart:
+            limits, sides = censored_numbers(frame.iloc[:, where[label]], f"Column {label!r}")
+            if sides.any():
+                cells[labels.index(label)] = column.censoring, limits, sides
+    return cells
+
+
 def _blocks(positions: np.ndarray, rows: int) -> list[np.ndarray]:
     width = max(1, _CELLS_PER_BLOCK // max(rows, 1))
     return [positions[start : start + width] for start in range(0, len(positions), width)]
@@ -427,13 +449,18 @@ def _keep_columns(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return values[:, : len(kept)]
 
 
+def _is_flat(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Equal but for rounding, or empty."""
+    return ~(high - low > 2 * np.spacing(np.abs(low)))
+
+
 def _ranges(
     values: np.ndarray, labels: list[Label], level_counts: np.ndarray, known: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     """Each column's low end and span, and the reason for leaving it out if there is one."""
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     bounded = ~np.isnan(known[:, 0])
-    flat = high - low <= 2 * np.spacing(np.abs(low))  # equal but for rounding
+    flat = _is_flat(low, high)
     has_missing = np.isnan(values.min(axis=0))  # which rows lack a value may matter, even if the rest are equal
     reasons = dict.fromkeys(np.flatnonzero(flat & ~bounded & ~has_missing).tolist(), "it is constant")
     reasons |= dict.fromkeys(np.flatnonzero(np.isnan(low)).tolist(), "it is empty")

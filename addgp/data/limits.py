@@ -73,14 +73,14 @@ class Censoring:
         bare = cls(lowest if limit is None else limit, highest, int(np.count_nonzero(sides)))
         if len(np.unique(measured)) < 2:
             return bare
-        limits, sides = bare._limits(values, sides)[sides != 0], sides[sides != 0]
+        limits, sides = bare.limits(values, sides)[sides != 0], sides[sides != 0]
         logarithmic = bool(measured.min() > 0 and (limits > 0).all() and bare.lowest > 0)
         scaled = np.log if logarithmic else np.asarray
         law = _censored_normal(scaled(measured), scaled(limits), sides)
         return cls(bare.lowest, highest, bare.count, logarithmic, *law)
 
     def filled(self, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
-        values, censored = self._limits(values, sides), sides != 0
+        values, censored = self.limits(values, sides), sides != 0
         limits, sides = values[censored], sides[censored]
         means = np.where((sides < 0) & (limits > 0), limits / math.sqrt(2), limits)  # the custom, where there is no law
         if self.sd > 0 and self.logarithmic:
@@ -94,7 +94,7 @@ class Censoring:
         values[censored] = means
         return values
 
-    def _limits(self, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    def limits(self, values: np.ndarray, sides: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values) & (sides != 0), np.where(sides < 0, self.lowest, self.highest), values)
 
 

@@ -54,14 +54,14 @@ def plot_single_contrasts(
     frames = [findings.contrasts.single_contrasts(labels, rest=each, **scope) for each in rests]
     series = _strata(frames[0], scope)
     if len(rests) > 1:
-        series = {f"{percentile(each)} percentile": frame for each, frame in zip(rests, frames, strict=True)}
+        series = {percentile(each): frame for each, frame in zip(rests, frames, strict=True)}
     ax, rows = canvas.one_panel(ax, 6.4, 1.3 + len(labels) * (0.14 + 0.1 * len(series))), np.arange(len(labels))
     handles = [_points(ax, rows + 0.7 * _shift(k, len(series)), each, k) for k, each in enumerate(series.values())]
     ax.axvline(0, color=canvas.GREY, lw=0.8, zorder=0)
     canvas.name_rows(ax, [canvas.term_name(findings, (label,), 24) for label in labels])
     start, end = percentile(scope.get("start", 0.25)), percentile(scope.get("end", 0.75))
     canvas.label(ax, x=_axis_name(findings, scope, 56), title=f"Each exposure from its {start} to its {end} percentile")
-    _legend(ax, handles, list(series), "others at their" if by is None else by)
+    _legend(ax, handles, list(series), "others at" if by is None else by, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
@@ -133,6 +133,6 @@ def _axis_name(findings: Findings, scope: dict[str, Any], width: int) -> str:
     return f"{textwrap.fill(name, width)}\n({100 * scope.get('level', 0.95):g}% interval)"
 
 
-def _legend(ax: Axes, handles: list[Any], names: list[str], title: Label) -> None:
+def _legend(ax: Axes, handles: list[Any], names: list[str], title: Label, **place: Any) -> None:
     if names != [""]:
-        canvas.legend(ax, handles, [canvas.shortened(name) for name in names], canvas.shortened(printable(title), 24))
+        canvas.legend(ax, handles, [canvas.shortened(name) for name in names], canvas.shortened(printable(title), 24), **place)

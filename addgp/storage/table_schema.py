@@ -3,6 +3,7 @@
 from addgp.data import Design, Encoder
 from addgp.data.columns import Column
 from addgp.data.confounders import Confounder
+from addgp.data.joint_limits import JointLaw
 from addgp.data.limits import Censoring
 from addgp.data.warp import Warp
 from addgp.storage.codecs import Keyed, Many, OneOf, Struct
@@ -15,6 +16,7 @@ ENCODER = Struct(
     Encoder,
     "columns named predictors left_out low span level_counts main_only source wild_cells",
     types=Keyed(COLUMN),
+    joint_law=Struct(JointLaw, "columns logarithmic mean precision"),
     warp=Struct(Warp, "knots ranks"),
     confounders=Many(Struct(Confounder, "label centres scales knots is_exposure ends", column=COLUMN), list),
     groups=Keyed(COLUMN),

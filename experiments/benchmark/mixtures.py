@@ -37,8 +37,8 @@ class Study:
 
     def single_effects(self, start: float, end: float) -> np.ndarray:
         low, middle, high = np.quantile(self.exposures, [start, 0.5, end], axis=0)
-        moves = np.identity(len(middle)) > 0
-        return self.effect(np.where(moves, high, middle)) - self.effect(np.where(moves, low, middle))
+        before, after = (np.where(np.identity(len(middle)), values, middle) for values in (low, high))
+        return self.effect(after) - self.effect(before)
 
     @property
     def joint_effect(self) -> float:
