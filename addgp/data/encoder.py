@@ -126,7 +126,11 @@ class Encoder:
                 if not warp:  # ranks would tame it
                     values[i, block[k]] = np.nan
         cells = _censored_cells(frame, where, candidates, types, modifiers)
-        varying = np.flatnonzero((counts == 0) & (~_is_flat(np.fmin.reduce(values), np.fmax.reduce(values)))) if cells else sources
+        varying = (
+            np.flatnonzero((counts == 0) & (~_is_flat(np.fmin.reduce(values), np.fmax.reduce(values))))
+            if cells
+            else sources
+        )
         if joint_law := JointLaw.fit(values, varying, cells):
             joint_law.fill(values, cells)
         low, span, reasons = _ranges(values, candidates, counts, known)
@@ -134,7 +138,7 @@ class Encoder:
         left_out = {candidates[j]: reason for j, reason in reasons.items() if own[j]}
         left_out |= {label: "it is constant" for label, confounder in fitted.items() if confounder is None}
         kept = np.flatnonzero([j not in reasons for j in range(len(candidates))])
-        if not (own[kept].any() or (len(kept) and straight.keys() - roles["always"].keys())):
+        if not own[kept].any():
             why = "; ".join(f"{label!r} is left out because {reason}" for label, reason in list(left_out.items())[:3])
             raise ValueError(
                 f"X has no usable predictor in its {len(frame)} sample(s): "
@@ -419,7 +423,11 @@ def _read(
 
 
 def _censored_cells(
-    frame: pd.DataFrame, where: dict[Label, int], labels: list[Label], types: dict[Label, Column], apart: Container[Label]
+    frame: pd.DataFrame,
+    where: dict[Label, int],
+    labels: list[Label],
+    types: dict[Label, Column],
+    apart: Container[Label],
 ) -> Cells:
     """Not those of confounders, which are `apart`: their two copies must agree."""
     cells = {}

@@ -29,7 +29,7 @@ class JointLaw:
 
     @classmethod
     def fit(cls, values: np.ndarray, numeric: np.ndarray, cells: Cells) -> "JointLaw | None":
-        """By stochastic EM, on the censored columns and those most like them. None if there are too few, or too many."""
+        """By stochastic EM, on the censored columns and those most like them. None for too few or too many."""
         most = min(MOST_COLUMNS, len(values) // ROWS_PER_COLUMN)
         if not 0 < len(cells) <= most or len(numeric) < 2 or most < 2:
             return None
@@ -71,8 +71,8 @@ class JointLaw:
                     wanted = np.isfinite(limits[at, k])
                     given = replace(own, mean=mean[wanted], sd=sd)  # type: ignore[arg-type]
                     totals[at[wanted], k] += given.filled(stated[rows[at[wanted]]], own_sides[rows[at[wanted]]])
-        at, k = np.nonzero(sides * np.isfinite(limits))
-        values[rows[at], self.columns[k]] = totals[at, k] / SWEEPS
+        down, across = np.nonzero(sides * np.isfinite(limits))
+        values[rows[down], self.columns[across]] = totals[down, across] / SWEEPS
 
     def _start(self, values: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The cells, their limits and their sides on the law's scale. A missing value lies below infinity."""
@@ -89,7 +89,7 @@ class JointLaw:
     def _sweep(
         self, state: np.ndarray, limits: np.ndarray, sides: np.ndarray, uniforms: np.ndarray
     ) -> Iterator[tuple[int, np.ndarray, np.ndarray, float]]:
-        """Redraw each column's unknown cells in place. Yields it, those rows, and their mean and sd before truncation."""
+        """Redraw each column's unknown cells in place. Yields it, those rows, and their untruncated law."""
         for k in np.flatnonzero(sides.any(0)).tolist():
             at, sd = np.flatnonzero(sides[:, k]), float(self.precision[k, k] ** -0.5)
             mean, side = state[at, k] - (state[at] - self.mean) @ self.precision[k] * sd**2, sides[at, k]

@@ -74,7 +74,9 @@ class Strata:
             names = [plain(value) for value in column.restore(self._seen)]
         else:
             ends = column.restore(np.array([self._seen[0], *cuts, self._seen[-1]]))
-            texts = [number(end) if column.kind == "number" else str(end.astype(f"{end.dtype.char}8[D]")) for end in ends]
+            texts = [
+                number(end) if column.kind == "number" else str(end.astype(f"{end.dtype.char}8[D]")) for end in ends
+            ]
             texts = texts if len(set(texts)) == len(texts) else list(map(str, ends))
             names = [f"{low} to {high}" for low, high in zip(texts, texts[1:], strict=False)]
         return names + [None] * bool(np.isnan(self._training).any())

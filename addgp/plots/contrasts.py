@@ -135,4 +135,6 @@ def _axis_name(findings: Findings, scope: dict[str, Any], width: int) -> str:
 
 def _legend(ax: Axes, handles: list[Any], names: list[str], title: Label, **place: Any) -> None:
     if names != [""]:
-        canvas.legend(ax, handles, [canvas.shortened(name) for name in names], canvas.shortened(printable(title), 24), **place)
+        canvas.legend(
+            ax, handles, [canvas.shortened(name) for name in names], canvas.shortened(printable(title), 24), **place
+        )

@@ -40,7 +40,8 @@ def gather(findings: Findings) -> dict[str, Any]:
         "min_share": findings.structure.min_share,
         "effect_draws": len(findings.structure.anova.draws),
         "effects": _effects(findings),
-        "total_share": findings.structure.shares(findings.structure.anova.observed).mean(1) @ findings.structure.reported,
+        "total_share": findings.structure.shares(findings.structure.anova.observed).mean(1)
+        @ findings.structure.reported,
         "credible_sets": [
             {"columns": labels, "names": list(map(findings.name_of, labels)), "probability": probability}
             for labels, probability in credible_sets(findings.structure, LEVEL).itertuples(index=False)

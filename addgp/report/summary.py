@@ -95,8 +95,9 @@ class Summary:
                     )
         if f["total_share"] > CANCELLING_SHARE:
             sentences.append(
-                f"The terms' own variances add up to {f['total_share']:,.0%}: predictors are so correlated that their "
-                "effects cancel. Single terms say little here, so rely on predictions and on contrasts between real rows."
+                f"The terms' own variances add up to {f['total_share']:,.0%}: predictors are so correlated that "
+                "their effects cancel. Single terms say little here, so rely on predictions and on contrasts between "
+                "real rows."
             )
         return sentences + mixture_sentences(f["mixture"])
 

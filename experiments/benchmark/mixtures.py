@@ -37,7 +37,7 @@ class Study:
 
     def single_effects(self, start: float, end: float) -> np.ndarray:
         low, middle, high = np.quantile(self.exposures, [start, 0.5, end], axis=0)
-        before, after = (np.where(np.identity(len(middle)), values, middle) for values in (low, high))
+        before, after = (middle + np.diag(values - middle) for values in (low, high))
         return self.effect(after) - self.effect(before)
 
     @property
