@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from joblib import effective_n_jobs
 
-from addgp.mcmc.noise_pilot import learn_weighting
 from addgp._util.arguments import check_count
 from addgp.data.rows import Rows
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.kernels import FourierDraw
+from addgp.mcmc.noise_pilot import learn_weighting
 from addgp.mcmc.problem import Problem
-from addgp.mcmc.regime import choose_regime
+from addgp.mcmc.regime import choose_regime, pilot_states
 from addgp.mcmc.run import Run, advance, default_lengths
 from addgp.mcmc.transform_pilot import learn_transform
 from addgp.prior import Settings, State
@@ -140,6 +140,8 @@ class AddGP(Settings):
             problem = replace(problem, weighting=learn_weighting(problem, pilot))
             states = [] if start is None else _last_states(start, problem)
             plan = default_lengths(problem, start is not None) | {k: v for k, v in lengths.items() if v is not None}
+            if pilot and problem.priors[0].joint and not states:
+                states = [pilot_states(pilot, problem)]
             run = Run.begin(problem, plan["chains"], plan["warmup"], lengths["draws"], number, states)
         judged: list[Posterior] = []
 

@@ -100,6 +100,10 @@ class Rows:
             return self.cached(("columns", B), lambda _: self.columns[list(B)].T.contiguous())
         return self.columns[B[0], :, None] if len(B) == 1 else torch.stack([self.columns[j] for j in B], 1)
 
+    def some(self, which: np.ndarray | slice) -> "Rows":
+        index = torch.tensor(which) if isinstance(which, np.ndarray) else which
+        return Rows(self.domain, self.columns[:, index], self.always[:, index], self.groups[:, index])
+
     def axes(self, B: ColumnSet) -> tuple[Axis, ...]:
         return self.cached(B, lambda _: self.domain.axes(B))
 

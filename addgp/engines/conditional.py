@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from addgp._util.memory import empty
-from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, dense_sum
+from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, Unit, dense_sum
 from addgp.engines.function import Coefficients, Function, Part
+from addgp.engines.patchwork import Patchwork
+from addgp.engines.whitening import Whitening, by_cell, by_row
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.prior import Term
 from addgp.terms import Linear
@@ -72,6 +74,8 @@ class Conditional:
         )
         parts, linear = self._low_rank_terms(weights, seeds)
         fitted = weights @ self.features
+        if self.fit.patchwork:
+            return self._with_patchwork(self.fit.patchwork, weights, Function(tuple(parts), linear), seeds, rng)
         if self.fit.dense:
             fitted = self._add_dense_terms(fitted, parts, linear, seeds, rng)
         return Function(tuple(parts), linear), fitted.cpu().numpy()
@@ -85,7 +89,7 @@ class Conditional:
             weights = prior + features @ self._correct(fitted + prior @ features + rest, rng)[1]
             return term.with_new_local_scales(weights.cpu().numpy(), rng)
         # The Gram matrix holds all that the data say, and new scales only change its ridge.
-        own = np.repeat([block.term is term for block in self.fit.blocks], [block.size for block in self.fit.blocks])
+        own = self._owned_by(term)
         gram, ridge, new = self.fit.gram / self.fit.scale**2, np.ones(len(own)), term
         for _ in range(int(np.clip(40 * self.rows.n**2 / len(own) ** 3, 1, most_steps))):
             ridge[own] = np.square(term.sds / new.sds)
@@ -101,18 +105,26 @@ class Conditional:
         return self._noise_solve(values - self.features.T @ inner)
 
     def precision_matrix(self, dtype: torch.dtype = torch.float64) -> Tensor:
-        """Cov(y)⁻¹."""
-        whitening, factor, roots = self.fit.whitening, self.fit.whitening.factor, self._leverage_roots()
+        """Cov(y)⁻¹, or where there are cells, its blocks within them."""
+        return self.precision_blocks(self.spread(dtype))
+
+    def spread(self, dtype: torch.dtype) -> Tensor:
+        """U, by which Cov(y)⁻¹ = D⁻¹ − UUᵀ: n × features, by cell if there are cells."""
+        if self.fit.whitening.factor is None:
+            return (self._leverage_roots() / self._diagonal**0.5).T.to(dtype)
+        return by_cell(self.fit.whitening.divide(self._leverage_roots().T, True).to(dtype), self.engine.members)
+
+    def precision_blocks(self, spread: Tensor) -> Tensor:
+        """D⁻¹ − spread·spreadᵀ."""
+        whitening, factor = self.fit.whitening, self.fit.whitening.factor
         if factor is None:
-            diagonal = self._diagonal * torch.ones_like(self.engine.target)
-            inverse, spread = torch.diag(1 / diagonal).to(dtype), (roots * diagonal.rsqrt()).T.to(dtype)
-        else:
-            spread = torch.linalg.solve_triangular(factor.T, roots.T.to(factor), upper=True).to(dtype)
-            if whitening.inverse is None or whitening.inverse.dtype != dtype:
-                whitening.inverse = torch.cholesky_inverse(factor.to(dtype)).T  # the same matrix, row-major
-                self.engine.work += FLOP_COST * len(factor) ** 3 * dtype.itemsize / 8
-            inverse = whitening.inverse
-        return torch.addmm(inverse, spread, spread.T, alpha=-1, out=empty(inverse, *inverse.shape))
+            whitening = Whitening(inverse=torch.diag(torch.ones_like(self.engine.target) / self._diagonal).to(spread))
+        elif whitening.inverse is None or whitening.inverse.dtype != spread.dtype:
+            whitening.inverse = torch.cholesky_inverse(factor.to(spread)).mT  # the same matrix, row-major
+            self.engine.work += FLOP_COST * self.rows.n * factor.shape[-1] ** 2 * spread.itemsize / 8
+        assert whitening.inverse is not None
+        add = torch.addmm if spread.dim() == 2 else torch.baddbmm
+        return add(whitening.inverse, spread, spread.mT, alpha=-1, out=empty(spread, *whitening.inverse.shape))
 
     def _leverage_roots(self) -> Tensor:
         return torch.linalg.solve_triangular(self.fit.factor, self.fit.white[0][1:], upper=False)
@@ -121,7 +133,7 @@ class Conditional:
         """The mean and variance of f at each training row, given the other rows."""
         fit = self.fit
         if fit.dense:
-            precision = self.precision_matrix().diagonal()
+            precision = by_row(self.precision_matrix().diagonal(0, -2, -1), self.engine.members, self.rows.n)
         else:
             precision = (1 - self._leverage_roots().square_().sum(0)) / self._diagonal
         mean = self.engine.target - self.scaled_residual / precision
@@ -138,7 +150,7 @@ class Conditional:
                 linear[term.kind.name] = Coefficients(means[span] * term.sds, draws[span] * term.sds)
             elif isinstance(block.basis, TensorBasis):
                 parts.append(Part(block.basis, means[span], draws[span], seeds[term]))
-            else:
+            elif not isinstance(term, Patchwork):
                 assert block.basis is not None and block.factor is not None
                 prior_draw = FourierDraw.of(term, block.basis.axes, seeds[term])
                 at_centres = prior_draw(block.basis.points(self.rows.take(term.B)))[:, None]
@@ -156,8 +168,8 @@ class Conditional:
         seeds: dict[Term, int],
         rng: np.random.Generator,
     ) -> Tensor:
-        prior_weights = {}
-        for term in self.fit.dense:
+        prior_weights, dense = {}, [term for term in self.fit.dense if not isinstance(term, Patchwork)]
+        for term in dense:
             if isinstance(term, Linear):
                 prior_weights[term] = self._normal(len(term.kind.on(self.rows)), rng)
                 fitted = fitted + prior_weights[term] @ term.features(self.rows)
@@ -166,7 +178,7 @@ class Conditional:
                 fitted = fitted + FourierDraw.of(term, self.rows.axes(term.B), seeds[term])(self.rows.take(term.B))
         fitted, correction = self._correct(fitted, rng)
         mean, draw = self.scaled_residual.cpu().numpy(), correction.cpu().numpy()
-        for term in self.fit.dense:
+        for term in dense:
             if isinstance(term, Linear):
                 features = term.features(self.rows)
                 both = features @ self.scaled_residual, prior_weights[term] + features @ correction
@@ -174,6 +186,25 @@ class Conditional:
             else:
                 parts.append(Part(SectionBasis(term, self.rows.axes(term.B)), mean, draw, seeds[term]))
         return fitted
+
+    def _with_patchwork(
+        self, patchwork: Patchwork, weights: Tensor, others: Function, seeds: dict[Term, int], rng: np.random.Generator
+    ) -> tuple[Function, np.ndarray]:
+        """The parts hold what the inducing rows know, and `local` corrects their prior draws within each cell."""
+        rows, inducing, own = self.rows, patchwork.cells.inducing, torch.as_tensor(self._owned_by(patchwork))
+        priors = [(FourierDraw.of(term, rows.axes(term.B), seeds[term]), rows.take(term.B)) for term in patchwork.terms]
+        prior = torch.stack([torch.cat([draw(chunk) for chunk in x.split(2048)]) for draw, x in priors]).sum(0)
+        weights = weights.clone()
+        weights[own] -= patchwork.inverse_root @ prior[inducing.tolist()]
+        fitted, correction = self._correct(weights @ self.features + prior, rng)
+        mean, draw = ((each[own] @ patchwork.inverse_root).cpu().numpy() for each in (self.mean_weights, weights))
+        parts = [Part(SectionBasis(t, rows.axes(t.B), inducing), mean, draw, seeds[t]) for t in patchwork.terms]
+        local = (patchwork.sections(by_cell(each, self.engine.members)) for each in (self.scaled_residual, correction))
+        return Function((*others.parts, *parts), others.linear, Coefficients(*local)), fitted.cpu().numpy()
+
+    def _owned_by(self, unit: Unit) -> np.ndarray:
+        """Which features are its own."""
+        return np.repeat([block.term is unit for block in self.fit.blocks], [block.size for block in self.fit.blocks])
 
     def _correct(self, fitted: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Condition a prior draw of the terms in D. Returns f at the training rows, and the sections' weights."""
@@ -187,19 +218,20 @@ class Conditional:
         factor, columns = self.fit.whitening.factor, values.view(len(values), -1) if values.dim() == 1 else values
         if factor is None:
             return (columns.T / self._diagonal).T.reshape(values.shape)
-        half = torch.linalg.solve_triangular(factor, columns.to(factor), upper=False)
-        return torch.linalg.solve_triangular(factor.T, half, upper=True).double().reshape(values.shape)
+        return self.fit.whitening.divide(self.fit.whitening.divide(columns), True).double().reshape(values.shape)
 
-    def _prior_draw(self, dense: dict[Term, Tensor], rng: np.random.Generator) -> Tensor | float:
+    def _prior_draw(self, dense: dict[Unit, Tensor], rng: np.random.Generator) -> Tensor | float:
         """The sum of these terms at the training rows."""
         if not dense:
             return 0.0
         prior = dense_sum(dense, torch.float64)
         rounding = sum([term.L**2 * term.rounding for term in dense if not isinstance(term, Linear)])
         rounding += sum([SINGLE_JITTER * term.L**2 for term, matrix in dense.items() if matrix.dtype == torch.float32])
-        prior.diagonal().add_(PRIOR_DRAW_JITTER * float(prior.diagonal().max()) + rounding)
-        self.engine.work += FLOP_COST * self.rows.n**3 / 3
-        return torch.linalg.cholesky(prior.T, out=prior.T) @ self._normal(self.rows.n, rng)
+        diagonal = prior.diagonal(0, -2, -1)
+        diagonal.add_(PRIOR_DRAW_JITTER * float(diagonal.max()) + rounding)
+        self.engine.work += FLOP_COST * self.rows.n * prior.shape[-1] ** 2 / 3
+        normals = by_cell(self._normal(self.rows.n, rng)[:, None], self.engine.members)
+        return by_row(torch.linalg.cholesky(prior.mT, out=prior.mT) @ normals, self.engine.members, self.rows.n)[:, 0]
 
     def _draw_weights(self, rng: np.random.Generator) -> Tensor:
         return self._weights(self.fit.projected + self.fit.scale * self._normal(len(self.features), rng)[:, None])

@@ -7,14 +7,16 @@ engine the case of a diagonal D, and a state may mix both.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
 from addgp._util.memory import empty, stack_rows
 from addgp.data.rows import Rows
+from addgp.engines.patchwork import Patchwork
 from addgp.engines.plan import Plan
+from addgp.engines.whitening import Whitening, by_cell, by_row
 from addgp.kernels import Component, SectionBasis, TensorBasis
 from addgp.kernels.inducing import InducingRows, inducing_features
 from addgp.kernels.truncation import Truncation
@@ -29,29 +31,18 @@ CALL_COST, FLOP_COST, CELL_COST = 2.5e-4, 2e-11, 2.5e-9
 GRAM_BAND = 96
 SINGLE_PRECISION_LIMIT = 3e6  # of the condition number
 
+Unit: TypeAlias = Term | Patchwork  # what has features, or a dense matrix, or both
+
 
 @dataclass(slots=True, eq=False)
 class Block:
     """A low-rank term. With inducing rows it has their Cholesky factor, and the mean variance that they miss."""
 
-    term: Term
+    term: Unit
     size: int
     basis: TensorBasis | SectionBasis | None = None
     factor: Tensor | None = None
     missed: float = 0.0
-
-
-@dataclass(slots=True, eq=False)
-class Whitening:
-    """A root of D, by which features are divided. Keeping σ out of a diagonal D makes its updates free of n.
-
-    It is the Cholesky `factor` of D, or else the diagonal `scale / roots`, where None stands for ones.
-    """
-
-    factor: Tensor | None = None
-    roots: Tensor | None = None
-    log_det: float = 0.0  # of the root, without its scale
-    inverse: Tensor | None = None  # of D, once a gradient has needed it
 
 
 @dataclass(slots=True, eq=False)
@@ -60,7 +51,7 @@ class Factorisation:
 
     state: State
     blocks: list[Block]
-    dense: dict[Term, Tensor]
+    dense: dict[Unit, Tensor]
     whitening: Whitening
     raw: list[Tensor]
     white: list[Tensor]
@@ -74,6 +65,10 @@ class Factorisation:
     def missed(self) -> float:
         return missed_variance(self.blocks)
 
+    @property
+    def patchwork(self) -> Patchwork | None:
+        return next((unit for unit in self.dense if isinstance(unit, Patchwork)), None)
+
 
 class Engine:
     """Holds the current state's factorisation, and prices changes to it.
@@ -86,6 +81,7 @@ class Engine:
         self.truncation = Truncation(rows, noise_floor**2, plan.cap)
         self.work, self._dtype = 0.0, torch.float32 if plan.single else torch.float64
         self.failures = 0
+        self.members = None if plan.cells is None else torch.tensor(plan.cells.members, device=rows.device)
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._inducing = None if plan.dense else InducingRows(self.n, noise_floor**2, plan.cap)
         blocks, features, dense = self._represent(state.terms)
@@ -104,10 +100,12 @@ class Engine:
         fit = self.fit
         self._observe(pseudo, self.state.changed((), (), sigma), fit.blocks, [fit.raw[0][1:]], fit.dense)
 
-    def propose(self, leaving: tuple[Term, ...], entering: tuple[Term, ...], state: State) -> Factorisation | None:
+    def propose(self, leaving: tuple[Unit, ...], entering: tuple[Term, ...], state: State) -> Factorisation | None:
         """Factorise `state`, which differs from the current one by these terms and σ. None if that fails."""
         self.work += CALL_COST
         now = self.fit
+        if now.patchwork and any(isinstance(term, Joint) for term in entering):
+            leaving, entering = (*leaving, now.patchwork), (*state.joint, *(t for t in entering if t not in state.joint))
         try:
             new_blocks, features, new_dense = self._represent(entering)
         except torch.linalg.LinAlgError:
@@ -145,7 +143,7 @@ class Engine:
                 self.work += CELL_COST * pieces[0].numel() / 2
 
     def _observe(
-        self, pseudo: PseudoData, state: State, blocks: list[Block], features: list[Tensor], dense: dict[Term, Tensor]
+        self, pseudo: PseudoData, state: State, blocks: list[Block], features: list[Tensor], dense: dict[Unit, Tensor]
     ) -> None:
         self.pseudo, device = pseudo, self.rows.device
         self.target = torch.tensor(pseudo.target, device=device)
@@ -155,9 +153,16 @@ class Engine:
             raise FloatingPointError("The covariance is too ill-conditioned. Raise the lower end of sigma_range.")
         self.commit(fit)
 
-    def _represent(self, terms: tuple[Term, ...]) -> tuple[list[Block], list[Tensor], dict[Term, Tensor]]:
-        blocks, features = [], []
-        dense: dict[Term, Tensor] = {}
+    def _represent(self, terms: tuple[Term, ...]) -> tuple[list[Block], list[Tensor], dict[Unit, Tensor]]:
+        blocks: list[Block] = []
+        features = []
+        dense: dict[Unit, Tensor] = {}
+        if self.plan.cells and (joint := tuple(term for term in terms if isinstance(term, Joint))):
+            patchwork, size = Patchwork(joint, self.rows, self.plan.cells, self._dtype), len(self.plan.cells.inducing)
+            blocks.append(Block(patchwork, size))
+            features.append(by_row(patchwork.features, self.members, self.n).T.double())
+            dense[patchwork], terms = patchwork.residual(), tuple(term for term in terms if term not in joint)
+            self.work += self.n * size * (4 * FLOP_COST * size + CELL_COST * (2 + len(joint[0].rates) / 4))
         for term in terms:
             if isinstance(term, Linear):
                 size = len(term.kind.on(self.rows))
@@ -202,20 +207,22 @@ class Engine:
         return known[1]
 
     def _factorise(
-        self, state: State, blocks: list[Block], raw: list[Tensor], dense: dict[Term, Tensor]
+        self, state: State, blocks: list[Block], raw: list[Tensor], dense: dict[Unit, Tensor]
     ) -> Factorisation | None:
         whitening = Whitening()
         if dense:
-            single = self.plan.single and self.is_well_conditioned(state.sigma, dense)
+            single = self.plan.single and (bool(self.plan.cells) or self.is_well_conditioned(state.sigma, dense))
             matrix = dense_sum(dense, torch.float32 if single else torch.float64)
-            matrix.diagonal().add_(self.noise_variances(state.sigma))
-            factor = matrix.T  # the same matrix, column-major
-            torch.linalg.cholesky_ex(factor, out=(factor, self._info))
-            self.work += self.n**2 * (FLOP_COST * self.n / 3 + CELL_COST * len(dense) / 3) / (1 + single)
-            if self._info:
+            noise = self.noise_variances(state.sigma) * torch.ones_like(self.target)
+            matrix.diagonal(0, -2, -1).add_(by_cell(noise, self.members, spare=1.0))
+            factor, size = matrix.mT, matrix.shape[-1]  # the same matrix, column-major
+            info = self._info.new_zeros(matrix.shape[:-2])
+            torch.linalg.cholesky_ex(factor, out=(factor, info))
+            self.work += self.n * size * (FLOP_COST * size / 3 + CELL_COST * len(dense) / 3) / (1 + single)
+            if info.any():
                 self.failures += 1
                 return None
-            whitening = Whitening(factor, None, float(factor.diagonal().double().log().sum()))
+            whitening = Whitening(factor, None, float(factor.diagonal(0, -2, -1).double().log().sum()), self.members)
         elif self.precision is not None:
             roots = (1 / self.precision + missed_variance(blocks) / state.sigma**2).rsqrt_()
             whitening = Whitening(None, roots, -float(roots.log().sum()))
@@ -228,15 +235,15 @@ class Engine:
     def noise_variances(self, sigma: float) -> Tensor | float:
         return sigma**2 if self.precision is None else sigma**2 / self.precision
 
-    def is_well_conditioned(self, sigma: float, dense: dict[Term, Tensor], other_variance: float = 0.0) -> bool:
-        variance = other_variance + sum(float(matrix.trace()) for matrix in dense.values())
+    def is_well_conditioned(self, sigma: float, dense: dict[Unit, Tensor], other_variance: float = 0.0) -> bool:
+        variance = other_variance + sum(float(matrix.diagonal(0, -2, -1).sum()) for matrix in dense.values())
         precision = 1.0 if self.precision is None else float(self.precision.mean())
         return variance * precision / sigma**2 < SINGLE_PRECISION_LIMIT
 
     def _whiten(self, features: Tensor, whitening: Whitening) -> Tensor:
         if whitening.factor is not None:
-            self.work += FLOP_COST * self.n**2 * (len(features) + 10)
-            return torch.linalg.solve_triangular(whitening.factor, features.T.to(whitening.factor), upper=False).T.double()
+            self.work += FLOP_COST * self.n * whitening.factor.shape[-1] * (len(features) + 10)
+            return whitening.divide(features.T).T.double()
         return features if whitening.roots is None else features * whitening.roots
 
     def _bordered_gram(self, spans: list[slice], added: Tensor | None) -> Tensor:
@@ -264,7 +271,7 @@ class Engine:
         self,
         state: State,
         blocks: list[Block],
-        dense: dict[Term, Tensor],
+        dense: dict[Unit, Tensor],
         whitening: Whitening,
         raw: list[Tensor],
         white: list[Tensor],
@@ -305,7 +312,7 @@ def lower_gram(features: Tensor) -> Tensor:
     return gram
 
 
-def dense_sum(dense: dict[Term, Tensor], dtype: torch.dtype) -> Tensor:
+def dense_sum(dense: dict[Unit, Tensor], dtype: torch.dtype) -> Tensor:
     first, *others = dense.values()
     total = torch.add(first, others.pop() if others else 0, out=empty(first, *first.shape, dtype=dtype))
     for matrix in others:
@@ -313,7 +320,7 @@ def dense_sum(dense: dict[Term, Tensor], dtype: torch.dtype) -> Tensor:
     return total
 
 
-def _without(blocks: list[Block], leaving: tuple[Term, ...]) -> tuple[list[Block], list[slice]]:
+def _without(blocks: list[Block], leaving: tuple[Unit, ...]) -> tuple[list[Block], list[slice]]:
     """The blocks that stay, and the runs of stacked rows that they and the target occupy."""
     staying, spans, start, stop = [], [], 0, 1
     for block in blocks:

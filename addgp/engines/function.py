@@ -32,3 +32,4 @@ class Coefficients:
 class Function:
     parts: tuple[Part, ...]
     linear: dict[str, Coefficients]  # by the term's name
+    local: Coefficients | None = None  # cells × points: what the many-way terms add within each cell

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from addgp._util.memory import empty
 from addgp.engines.conditional import Conditional
-from addgp.engines.engine import CALL_COST, CELL_COST, Engine
+from addgp.engines.engine import CALL_COST, CELL_COST, FLOP_COST, Engine
+from addgp.engines.whitening import by_cell, by_row
 from addgp.prior import Term
 from addgp.terms import Linear
 from addgp.terms.many_way import Joint
-
 
 
 class Derivatives:
@@ -28,13 +28,18 @@ class Derivatives:
         self.noise = engine.noise_variances(self.fit.state.sigma) * torch.ones_like(self.alpha)
 
     def gradient(self, term: Term | None) -> np.ndarray:
-        slack, rows = self._slack, self.rows
+        slack, rows, patchwork = self._slack[0], self.rows, self.fit.patchwork
         if term is None:
-            return np.array([-float(slack.diagonal().double() @ self.noise)])
-        self.engine.work += CALL_COST + 0.6 * CELL_COST * rows.n**2
+            diagonal = by_row(slack.diagonal(0, -2, -1), self.engine.members, rows.n)
+            return np.array([-float(diagonal.double() @ self.noise)])
+        self.engine.work += CALL_COST + 0.6 * CELL_COST * slack.numel()
         if isinstance(term, Linear) and term not in self.fit.dense:
-            features = term.features(rows).to(slack)
-            return np.array([-float((features @ slack).ravel() @ features.ravel())])
+            features = term.features(rows)
+            fitted = float((features @ self.alpha).square().sum())
+            return np.array([fitted - float((features.T * self.conditional.solve(features.T)).sum())])
+        if patchwork and isinstance(term, Joint):
+            by_rate, by_variance = patchwork.gradient(term, self._flat_slack)
+            return -np.append(by_rate / 2, by_variance)
         weights = torch.mul(self._covariance(term).to(slack.dtype), slack, out=empty(slack, *slack.shape))
         by_amplitude = float(weights.sum())
         if isinstance(term, Linear):
@@ -52,6 +57,9 @@ class Derivatives:
             found = (2 * self.noise * alpha)[None]
         elif isinstance(term, Linear):
             found = (2 * term.features(rows) @ alpha @ term.features(rows))[None]
+        elif self.fit.patchwork and isinstance(term, Joint):
+            members = self.engine.members
+            found = by_row(self.fit.patchwork.directions(term, by_cell(alpha, members)), members, rows.n).T
         else:
             matrix = self._covariance(term)
             matrix = matrix * alpha.to(matrix)
@@ -68,12 +76,22 @@ class Derivatives:
         return (vectors @ self.conditional.solve(vectors.T)).cpu().numpy() / 2
 
     @cached_property
-    def _slack(self) -> Tensor:
-        fit = self.fit
-        # A sampler needs only a good direction.
-        single = self.engine.is_well_conditioned(fit.state.sigma, fit.dense, float(fit.raw[0][1:].square().sum()))
-        inverse = self.conditional.precision_matrix(torch.float32 if single else torch.float64)
-        return inverse.addr_(self.alpha.to(inverse), self.alpha.to(inverse), alpha=-1)
+    def _slack(self) -> tuple[Tensor, Tensor]:
+        """Cov⁻¹ − ααᵀ, within any cells, and V, by which it is D⁻¹ − VVᵀ. A sampler needs only a good direction."""
+        fit, engine = self.fit, self.engine
+        if fit.patchwork:
+            dtype = fit.patchwork.dtype
+        else:
+            single = engine.is_well_conditioned(fit.state.sigma, fit.dense, float(fit.raw[0][1:].square().sum()))
+            dtype = torch.float32 if single else torch.float64
+        spread = torch.cat([self.conditional.spread(dtype), by_cell(self.alpha[:, None].to(dtype), engine.members)], -1)
+        return self.conditional.precision_blocks(spread), spread
+
+    @cached_property
+    def _flat_slack(self) -> Tensor:
+        assert self.fit.patchwork is not None
+        self.engine.work += 6 * FLOP_COST * self.rows.n * self._slack[1].shape[-1] ** 2
+        return self.fit.patchwork.slack(*self._slack)
 
     def _covariance(self, term: Term) -> Tensor:
         if term in self.fit.dense or isinstance(term, Linear):

@@ -1,14 +1,19 @@
 """Which terms are computed densely and which in low rank, and whether the job fits in memory."""
 
+import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from addgp._util.memory import require_memory
+from addgp.data.cells import Cells
 
 ENGINES = ("auto", "dense", "lowrank")
 ALWAYS_DENSE_ROWS = 150
 MOST_DENSE_ROWS = 2500
 MOST_FEATURES = 1000
 FEATURE_CELLS = 1.2e8
+CELL_WORK, CELL_DISTANCES, SMALLEST_CELL = 6e8, 1.2e8, 128
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class Plan:
     cap: int
     dense: bool
     low_rank_only: bool = False  # for components; a proposal of a larger one is refused
+    cells: Cells | None = None  # for many-way terms where there are too many rows for dense ones
     single: bool = False  # whether dense work may be done in float32, where the state is well enough conditioned
 
     @classmethod
@@ -27,6 +33,11 @@ class Plan:
         if n <= MOST_DENSE_ROWS:
             return cls(MOST_FEATURES if engine == "lowrank" else n // 4, True)
         return cls(max(50, min(MOST_FEATURES, n // 4, int(FEATURE_CELLS / n))), False)
+
+
+def cell_size(n: int, distances: int) -> int:
+    """About the same work as the largest dense table, if there is room for so many stored distances per pair."""
+    return int(np.clip(min(math.sqrt(CELL_WORK / n), CELL_DISTANCES / (2 * distances * n)), SMALLEST_CELL, n // 4))
 
 
 def check_memory(engine: str, n: int, p: int, linear_features: int, workers: int) -> None:

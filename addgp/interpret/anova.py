@@ -9,12 +9,12 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from addgp.interpret.observed import Observed, Tabulated
 from addgp.data.rows import ColumnSet, evenly_spaced
 from addgp.engines import Function, Part
 from addgp.interpret.linear import LinearEffects
 from addgp.interpret.many_way import ManyWayAnova, split_parts
 from addgp.interpret.marginals import Marginals, Rule, centred_positions, node_count
+from addgp.interpret.observed import Observed, Tabulated
 from addgp.interpret.products import Averaged, Products, drawn_products
 from addgp.kernels import SectionBasis
 from addgp.posterior.fit import Fit

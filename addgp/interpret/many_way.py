@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from addgp.interpret.observed import Tabulated
 from addgp.data.rows import ColumnSet
 from addgp.engines import Part
 from addgp.interpret.linear import LinearEffects
 from addgp.interpret.marginals import Marginals, centred_positions, node_count
+from addgp.interpret.observed import Tabulated
 from addgp.interpret.products import Averaged, Products, basis_products, fourier_products
+from addgp.kernels import SectionBasis
 from addgp.posterior.fit import Fit
 from addgp.terms.many_way import Joint
 
@@ -47,7 +48,8 @@ class Nodes:
     def pieces(self, part: Part, drawn: bool = True) -> list["AveragedJoint"]:
         """A drawn many-way term, or its conditional mean."""
         term, rows, values = part.basis.component, self.fit.problem.rows, torch.from_numpy(self.values)
-        points = rows.cached("many-way columns", lambda _: rows.columns[list(self.B)])
+        assert isinstance(basis := part.basis, SectionBasis)
+        points = rows.cached("many-way columns", lambda _: basis.points(rows.take(self.B)).T.contiguous())
         sections = term.kernel.along(points, self.columns, values, values.new_tensor(term.A), part.basis.axes)
         found = [AveragedJoint(basis_products(part, part.weights if drawn else part.mean, rows), sections, self)]
         if drawn:

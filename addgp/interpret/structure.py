@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.terms.main_effects import MainEffects
 from addgp._util.arguments import check_count, check_fraction
 from addgp.data.rows import ColumnSet, evenly_spaced, scattered, subset
 from addgp.data.tables import Label
@@ -18,6 +17,7 @@ from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.marginals import Marginals, centred_positions
 from addgp.likelihoods import Given, Observations
 from addgp.posterior.fit import Fit
+from addgp.terms.main_effects import MainEffects
 
 MIN_SHARE = 0.01
 LISTED_PROBABILITY = 0.1  # the summary lists effects from here

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from addgp.likelihoods.measurement import Measurement
 from addgp.likelihoods.base import Given, Likelihood, Observations, PseudoData
 from addgp.likelihoods.bernoulli import Bernoulli
 from addgp.likelihoods.gaussian import Gaussian
+from addgp.likelihoods.measurement import Measurement
 from addgp.likelihoods.negative_binomial import NegativeBinomial
 from addgp.likelihoods.student import Student
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from addgp.mcmc.noise import Noise
 from addgp.engines import Function
 from addgp.likelihoods import PseudoData
 from addgp.mcmc.hamiltonian import Metric, Momentum
+from addgp.mcmc.noise import Noise
 from addgp.prior import State
 
 

@@ -6,14 +6,14 @@ back mixed several times more slowly, and could give up on the very rows in whic
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from scipy import special
 
-from addgp.likelihoods.base import Values
 from addgp.likelihoods import Given, Observations
+from addgp.likelihoods.base import Values
 from addgp.likelihoods.spread import WIDEST_LOG, Curves, bounded
 from addgp.mcmc.metropolis import accept
 from addgp.mcmc.problem import Problem

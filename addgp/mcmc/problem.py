@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from addgp.likelihoods.spread import Curves, Spread
 from addgp.data import Design, Response, check_offset
+from addgp.data.cells import Cells
 from addgp.data.copies import distinct_rows
 from addgp.data.rows import Domain, Rows, evenly_spaced, scattered, subset
 from addgp.data.transform import Transform
 from addgp.engines import Engine, Plan
 from addgp.engines.plan import check_memory
 from addgp.likelihoods import Likelihood, Observations, PseudoData, likelihood_of
+from addgp.likelihoods.spread import Curves, Spread
 from addgp.mcmc.proposals import Lookalikes
 from addgp.mcmc.screening import Screen
 from addgp.mcmc.tuning import TUNING
@@ -40,6 +41,7 @@ class Problem:
     source_rows: np.ndarray | None = None  # if copies were merged, the row here of each row of the user's table
     typical_weight: float = 1.0  # that of a new row which is given none
     weighting: Curves = field(default_factory=dict)  # of the noise, by which the rows are weighed in fitting f
+    cells: Cells | None = None  # where there are too many rows for dense many-way terms
     low_rank_only: bool = False  # a pilot may do without costly components
 
     @classmethod
@@ -158,10 +160,11 @@ class Problem:
 
     def on_rows(self, rows: np.ndarray) -> "Problem":
         engine = "auto" if self.engine == "lowrank" else self.engine
-        return replace(self, design=subset(self.design, rows), data=self.data.subset(rows), engine=engine)
+        return replace(self, design=subset(self.design, rows), data=self.data.subset(rows), engine=engine, cells=None)
 
     def start_engine(self, pseudo: PseudoData, state: State, noise_floor: float) -> Engine:
         plan = Plan(TUNING.pilot_features, True, True) if self.low_rank_only else Plan.choose(self.engine, self.n)
+        plan = replace(plan, cells=self.cells)
         if state.joint and self.engine == "auto" and noise_floor > TUNING.single_precision_noise:
             plan = replace(plan, single=True)
         return Engine(self.rows, plan, pseudo, state, noise_floor)

@@ -10,12 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from addgp.data.cells import Cells
+from addgp.engines.plan import Plan, cell_size
 from addgp.mcmc.coordinates import Point, ever_present
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run, advance
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.tuning import TUNING
-from addgp.prior import Settings
+from addgp.prior import Settings, State
+from addgp.terms import Linear
 from addgp.terms.slopes import Slopes
 
 
@@ -31,11 +34,30 @@ def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Pro
 def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[Problem, Sampler | None]:
     """The problem to sample, and its pilot if there was a choice."""
     if problem.settings.many_way != "auto" or not (dense := dense_variant(problem, build)).priors[0].joint:
-        return problem, None
+        return (with_cells(problem, pilot(problem)) if _needs_cells(problem) else problem), None
     pilots = pilot(problem), pilot(dense)
     margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * pilots[0].problem.n
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
-    return (problem, pilots[0]) if sparse_wins else (dense, pilots[1])
+    return (problem, pilots[0]) if sparse_wins else (with_cells(dense, pilots[1]) if _needs_cells(dense) else dense, pilots[1])
+
+
+def _needs_cells(problem: Problem) -> bool:
+    return bool(problem.priors[0].joint) and not Plan.choose(problem.engine, problem.n).dense
+
+
+def with_cells(problem: Problem, sampler: Sampler, size: int | None = None) -> Problem:
+    """Cells are cut across the columns along which the pilot's terms vary most."""
+    terms, is_number = sampler.active.engine.state.joint, problem.domain.encoder.level_counts == 0
+
+    def widths(sds: np.ndarray) -> np.ndarray:
+        claims = np.zeros(len(sds))
+        for term in terms:
+            # Roughness is what inducing rows miss most.
+            claims[list(term.B)] += term.L**2 * (term.rates * sds[list(term.B)] ** term.kernel.power) ** term.kernel.power
+        return claims * np.where(is_number, 1.0, 1e-9)
+
+    size = size or cell_size(problem.n, sum(len(term.rates) for term in terms))
+    return replace(problem, cells=Cells.fit(problem.design.unit, size, widths))
 
 
 def pilot(problem: Problem) -> Sampler:
@@ -47,6 +69,18 @@ def pilot(problem: Problem) -> Sampler:
     problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
     run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
     return Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
+
+
+def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
+    """Where the pilot ended, as a start for the chains of `problem`."""
+    kinds = problem.priors[0].kinds
+
+    def rebound(term: Linear) -> Linear:
+        kind = kinds[term.kind.name]
+        return Linear(kind, term.L, None if kind.df is None else np.ones(kind.size(problem.domain)))
+
+    states = (function.engine.state for function in sampler.functions)
+    return tuple(replace(state, linear=tuple(map(rebound, state.linear))) for state in states)
 
 
 def log_evidence(sampler: Sampler) -> float:

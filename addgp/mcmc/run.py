@@ -8,9 +8,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from addgp.mcmc.noise import Noise
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.convergence import has_converged
+from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import sample_round
 from addgp.mcmc.shortlist import Shortlist
@@ -48,7 +48,7 @@ class Run:
             start_chain(problem, rng, states[i % len(states)] if states else None) for i, rng in enumerate(generators)
         ]
         warmup = max(warmup, bool(problem.priors[0].joint))  # only Hamiltonian moves reach those, and need a metric
-        rounds = plan_rounds(problem.n, warmup, subsample=not states)
+        rounds = plan_rounds(problem.n, warmup, subsample=not (states or problem.priors[0].joint))
         shortlists, most = (
             [Shortlist() for _ in problem.priors],
             draws or max(TUNING.most_draws // chains, TUNING.fewest_draws),

@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 import torch
 
-from addgp.engines.engine import Factorisation
-from addgp.mcmc.noise import Noise, draw_gross, update_curves
 from addgp.engines import Conditional, Function
+from addgp.engines.engine import Factorisation
 from addgp.likelihoods import Given, Observations, PseudoData
 from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.metropolis import accept, slice_draw
 from addgp.mcmc.moves import update_sigma
+from addgp.mcmc.noise import draw_gross, update_curves
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler

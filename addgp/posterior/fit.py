@@ -75,7 +75,7 @@ class Fit:
 
     def arrange(self, functions: list[Function], seed: int) -> Functions:
         amplitudes = {kind: self.amplitudes(kind) for kind in self.prior.linear}
-        return Functions(functions, amplitudes, self.problem.rows, seed)
+        return Functions(functions, amplitudes, self.problem.rows, seed, self.problem.cells)
 
     def evaluate(
         self, design: Design, offset: np.ndarray, noise: np.ndarray, functions: Functions | None = None

@@ -3,19 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from addgp.data import Design
+from addgp.data.cells import Cells
 from addgp.data.rows import ColumnSet, Rows, subset
 from addgp.engines import Function, Part
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.posterior.interpolation import Interpolant, node_count
+from addgp.posterior.many_way import JointParts
 from addgp.terms import LinearTerm
 from addgp.terms.many_way import Joint
 
@@ -75,36 +76,6 @@ class Shared:
         return torch.stack([self.basis.project(draw) for draw in self._fourier_draws])
 
 
-@dataclass(frozen=True)
-class JointParts:
-    """One many-way term in all draws. They share the distances between rows, which are most of the cost."""
-
-    parts: list[Part]
-    training: Rows
-
-    def values(self, rows: Rows, drawn: bool) -> Tensor:
-        """The conditional means, and if asked for the drawn functions too: 1 or 2 × draws × rows."""
-        terms: list[Any] = [part.basis.component for part in self.parts]
-        kind, n = terms[0].kind, self.training.n
-        weights = torch.from_numpy(np.array([[part.mean, part.weights][: 1 + drawn] for part in self.parts]))
-        weights *= weights.new_tensor([term.L**2 for term in terms])[:, None, None]
-        rates, result = np.array([-term.rates for term in terms]), weights.new_empty(len(terms), 1 + drawn, rows.n)
-        for span in _slices(rows.n, max(8, CHUNK_CELLS // 4 // n // rates.shape[1])):
-            some_rows = replace(rows, columns=rows.columns[:, span], _cache={})
-            distances = kind.distances(self.training, some_rows).flatten(1).clamp_(max=1e30).nan_to_num_()
-            for draws in _slices(len(terms), max(1, CHUNK_CELLS // 16 // distances.shape[1])):
-                sections = (distances.new_tensor(rates[draws]) @ distances).clamp_(min=-60).exp_()
-                result[draws, :, span] = weights[draws] @ sections.double().unflatten(1, (n, -1))
-        if drawn:
-            x = rows.take(kind.B)
-            result[:, 1] += torch.stack([part.prior_draw()(x) for part in self.parts])
-        return result.transpose(0, 1)
-
-
-def _slices(count: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, count, step)]
-
-
 def _summed_means(members: list[Shared], rows: int) -> Callable[[Tensor], Tensor]:
     """The sum of the conditional means of all parts on one B, tabulated if that is cheaper for so many rows."""
 
@@ -129,7 +100,7 @@ class Functions:
     """
 
     def __init__(
-        self, functions: list[Function], amplitudes: dict[LinearTerm, np.ndarray], training: Rows, seed: int
+        self, functions: list[Function], amplitudes: dict[LinearTerm, np.ndarray], training: Rows, seed: int, cells: Cells | None = None
     ) -> None:
         self.functions, self.amplitudes, self.training, self.seed = functions, amplitudes, training, seed
         members: dict[Hashable, list[tuple[int, Part]]] = defaultdict(list)
@@ -145,7 +116,8 @@ class Functions:
                     else (c.B, c.A, c.L, c.kernel.name, len(part.mean))
                 )
                 members[key].append((s, part))
-        self.joint = [JointParts(parts, training) for parts in joint.values()]
+        self.cells, local = cells, [function.local for function in functions if function.local]
+        self.joint = [JointParts(parts, training, cells if local else None, local) for parts in joint.values()]
         self.shared = [
             Shared([part for _, part in pairs], torch.tensor([s for s, _ in pairs]), training)
             for pairs in members.values()
@@ -244,7 +216,7 @@ class Functions:
         both = np.empty((2, len(self), len(missing)))
         for i in range(count):
             amplitudes = {kind: values[i::count] for kind, values in self.amplitudes.items()}
-            some = Functions(self.functions[i::count], amplitudes, self.training, self.seed + 1 + i)
+            some = Functions(self.functions[i::count], amplitudes, self.training, self.seed + 1 + i, self.cells)
             both[:, i::count] = some.means_and_draws(
                 Design(np.where(missing, fill[i], design.unit), design.always, design.groups)
             )

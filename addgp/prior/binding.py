@@ -32,6 +32,8 @@ MANY_WAY_LEFT_OUT = "The many-way terms were left out, because the table has too
 # With more columns the data say little about each one's relevance, and the stored distances take too much memory.
 MOST_RELEVANCES, MOST_DISTANCES = 50, 2e8
 RELEVANCE_SD = 1.4  # a smaller one lends more to idle predictors, and a larger one mixes more slowly
+DISTANCES_IN_CELLS = 512  # for each row and column, in the smallest cells
+MOST_JOINT_ROWS = 60_000  # they then take about 1 GB
 MOST_JOINT_COLUMNS = 2000  # with more, all rows are equally far apart, and the term is noise
 
 
@@ -58,8 +60,8 @@ def priors_for(
         _linear_terms(settings, domain, n, slopes if affordable else None),
         _sigma_range(settings, data),
         min(settings.sigma_power, max(n - 10, 0) / 10),  # at full strength it would outweigh a dozen exact rows
-        (SLOPES_LEFT_OUT,) * (not affordable) + (MANY_WAY_LEFT_OUT,) * bool(settings.many_way and not dense),
-        _many_way_terms(domain, design) if settings.many_way is True and dense else (),
+        (SLOPES_LEFT_OUT,) * (not affordable) + (MANY_WAY_LEFT_OUT,) * bool(settings.many_way and n > MOST_JOINT_ROWS),
+        _many_way_terms(domain, design, dense) if settings.many_way is True and n <= MOST_JOINT_ROWS else (),
     )
     return first, *[replace(first, sigma_range=(1.0, 1.0), joint=())] * (
         len(likelihood_of(settings.likelihood).functions) - 1
@@ -85,10 +87,10 @@ def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | N
     return tuple(terms)
 
 
-def _many_way_terms(domain: Domain, design: Design) -> tuple[ManyWay, ...]:
+def _many_way_terms(domain: Domain, design: Design, dense: bool) -> tuple[ManyWay, ...]:
     """A smooth term and a rough one."""
     B, rows = tuple(np.flatnonzero(~domain.encoder.main_only).tolist()), Rows.of(domain, design)
-    separate = len(B) <= min(MOST_RELEVANCES, MOST_DISTANCES / rows.n**2)
+    separate = len(B) <= min(MOST_RELEVANCES, MOST_DISTANCES / rows.n / (rows.n if dense else DISTANCES_IN_CELLS))
     shapes: list[Any] = [("smooth", KERNELS["se"]), ("rough", KERNELS["matern12"])]
     return tuple(
         ManyWay(name, kernel, B, separate, BetaPrime(0.5, 8.0, 2.0), RELEVANCE_SD, typical_distance(rows, B, kernel))

@@ -18,7 +18,7 @@ from addgp.prior.settings import defaults
 from addgp.storage import archive, format2
 from addgp.storage.codecs import Context
 from addgp.storage.files import Record, current_tree, dump_run, load_run
-from addgp.storage.schema import TRANSFORM
+from addgp.storage.schema import CELLS, TRANSFORM
 from addgp.storage.settings import HOLDING_CODE, described
 
 WRITING_SHARE = 0.03  # of the time, at most
@@ -62,6 +62,7 @@ class Checkpoint:
                 "digest": _digest(problem),
                 "transform": TRANSFORM.dump(problem.response.transform, Context()),
                 "weighting": problem.weighting,
+                "cells": CELLS.dump(problem.cells, Context()),
             }
             table["dense"] = problem.settings.many_way == "auto" and bool(problem.priors[0].joint)
             archive.write(self.path, "checkpoint", call | table | dump_run(record.run))
@@ -74,7 +75,7 @@ class Checkpoint:
             return None
         problem = dense_variant(self._stated(settings), self.build) if tree["dense"] else self._stated(settings)
         problem = problem.transformed(TRANSFORM.load(tree["transform"], Context()))
-        problem = replace(problem, weighting=tree["weighting"])
+        problem = replace(problem, weighting=tree["weighting"], cells=CELLS.load(tree["cells"], Context()))
         return problem if _digest(problem) == tree["digest"] else None
 
     def _stated(self, settings: dict[str, Any]) -> Problem:

@@ -3,8 +3,8 @@
 Classes and attributes may be renamed freely. A change to a key or its meaning needs a new version and a migration.
 """
 
-from addgp.mcmc.noise import Noise
 from addgp.data import Response
+from addgp.data.cells import Cells
 from addgp.data.rows import Axis, Domain
 from addgp.data.transform import Transform
 from addgp.engines import Coefficients, Function, Part
@@ -13,6 +13,7 @@ from addgp.kernels.bases import Factor
 from addgp.likelihoods import Observations, PseudoData
 from addgp.mcmc.chain import Chain, Draw, Position
 from addgp.mcmc.hamiltonian import Metric, Momentum
+from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run
 from addgp.mcmc.shortlist import Shortlist
@@ -60,6 +61,7 @@ PRIOR = Struct(
         )
     ),
 )
+CELLS = Struct(Cells, "members inducing columns cuts")
 PROBLEM = Struct(
     Problem,
     "settings baseline engine source_rows typical_weight weighting",
@@ -68,6 +70,7 @@ PROBLEM = Struct(
     design=DESIGN,
     data=Struct(Observations, "y offset row_weights", {"row_weights": "weights"}),
     priors=Many(PRIOR),
+    cells=CELLS,
 )
 
 COMPONENT = Shared(
@@ -101,11 +104,13 @@ BASIS = OneOf(
         "sections": Struct(SectionBasis, "inducing_rows", {"inducing_rows": "centres"}, component=COMPONENT, axes=AXES),
     }
 )
+COEFFICIENTS = Struct(Coefficients, "mean weights")
 FUNCTION = Struct(
     Function,
     "",
     parts=Many(Struct(Part, "mean weights seed", basis=Shared("bases", BASIS))),
-    linear=Keyed(Struct(Coefficients, "mean weights")),
+    linear=Keyed(COEFFICIENTS),
+    local=COEFFICIENTS,
 )
 NOISE = Struct(Noise, "gross curves")
 CHAIN = Struct(

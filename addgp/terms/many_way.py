@@ -131,9 +131,13 @@ class ManyWay:
         if self._by_products:
             x = rows.take(self.B).to(dtype)
             return term.covariance(x, x, rows.axes(self.B))
-        distances = self._stored(rows)
-        exponents = (distances.new_tensor(-LOG2_E * term.rates) @ distances).clamp_(min=-60).to(dtype)
-        return _unfolded(exponents.add_(2 * math.log2(term.L)).exp2_(), rows.n)
+        return _unfolded(self.at_distances(term, self._stored(rows), dtype), rows.n)
+
+    def at_distances(self, term: Joint, distances: Tensor, dtype: torch.dtype) -> Tensor:
+        """The covariance of pairs of rows, from their flattened `distances`."""
+        exponents = empty(distances, distances.shape[1])
+        torch.matmul(distances.new_tensor(-LOG2_E * term.rates), distances, out=exponents)
+        return exponents.clamp_(min=-60).to(dtype).add_(2 * math.log2(term.L)).exp2_()
 
     def rate_gradient(self, term: Joint, rows: Rows, weights: Tensor) -> np.ndarray:
         """Σ weights ∘ ∂ log k / ∂ log rate for each rate, for symmetric weights, which it overwrites."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from addgp.mcmc.noise import Noise
 from addgp.data.rows import Domain
 from addgp.engines import Conditional
 from addgp.mcmc.chain import Chain, Position
 from addgp.mcmc.coordinates import costly_components
+from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.shortlist import Shortlist
