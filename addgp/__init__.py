@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from addgp.estimators import AddGPClassifier, AddGPRegressor
     from addgp.model import AddGP
-    from addgp.posterior import ConvergenceWarning
+    from addgp.posterior import ConvergenceWarning, ExtrapolationWarning
     from addgp.result import Posterior, load, pool
 
 __version__ = "0.1.0"
-__all__ = ["AddGP", "AddGPClassifier", "AddGPRegressor", "ConvergenceWarning", "Posterior", "load", "pool"]
+__all__ = [
+    "AddGP",
+    "AddGPClassifier",
+    "AddGPRegressor",
+    "ConvergenceWarning",
+    "ExtrapolationWarning",
+    "Posterior",
+    "load",
+    "pool",
+]
 
 # Imported on first use, so that `addgp --help` does not wait for torch.
 _HOMES = {
@@ -18,6 +27,7 @@ _HOMES = {
     "AddGPClassifier": "estimators",
     "AddGPRegressor": "estimators",
     "ConvergenceWarning": "posterior",
+    "ExtrapolationWarning": "posterior",
     "Posterior": "result",
     "load": "result",
     "pool": "result",

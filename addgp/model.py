@@ -46,9 +46,16 @@ class AddGP(Settings):
             median weight.
         bounds: Known column ranges: one (low, high), a pair per column, or a dict from column to pair.
         standardize: False leaves y unscaled. With `bounds` too, the prior does not depend on the data.
-        likelihood: "gaussian", "student", "bernoulli" (logit link) "negative_binomial" (log link), or your own
+        likelihood: Unset, normal noise with a rare gross error allowed for. Otherwise "gaussian" (the paper's noise),
+            "student", "bernoulli" (logit link), "negative_binomial" (log link), or your own
             `addgp.likelihoods.Likelihood`.
-        always: Confounders. They enter linearly with a vague prior, and join no B.
+        varying_noise: With `likelihood` unset, the noise's sd has a sparse additive model of its own.
+        always: Confounders. Each has a vague straight line and a smooth curve, and may modify other effects unless it
+            is `main_only`.
+        smooth_confounders: False makes every confounder a straight line.
+        linear_only: Columns whose effect is a straight line.
+        limits: A dict from column to detection limit, for cells such as "ND" that state none. By default it is the
+            smallest measured value.
         groups: Columns such as subject or site, each a random intercept.
         main_only: Columns that may not interact.
         structure: Fixes the components' sets, as in [(0,), (1, 2)]. A, L and σ are still sampled.
@@ -60,7 +67,7 @@ class AddGP(Settings):
             columns have a near copy, such as spectra, are left unwarped.
         linear: With prior probability one half, add a linear term over all predictors.
         slope_df: If given, the slopes of the linear term are Student variables with these degrees of freedom.
-        many_way: True adds a smooth and a rough term on all predictors at once, up to 2,500 rows. "auto" fits
+        many_way: True adds a smooth and a rough term on all predictors at once, up to 60,000 rows. "auto" fits
             either those or the components and curves, whichever two short pilot runs favour.
         merge_copies: Count rows once that repeat another in every column and in y, unless chance explains that.
         find_wild_cells: Name the cells that lie over 20 ranges beyond the rest of their column. Without `warp` they
@@ -104,7 +111,7 @@ class AddGP(Settings):
             X: An array, tensor or data frame, in the user's units.
             y: One response per row.
             draws: Kept sweeps per chain. By default at least 100, and more until the findings have converged.
-            warmup: Discarded sweeps per chain. By default 50, or 100 from 1,500 rows.
+            warmup: Discarded sweeps per chain. By default 50, or 100 from 1,500 rows, or 30 with many-way terms.
             chains: By default 4, or 2 from 1,500 rows, and with many-way terms from 400.
             seed: An integer or a NumPy generator. It gives the same draws for any `n_jobs`.
             n_jobs: Processes, as in joblib. None leaves the choice to `joblib.parallel_config`.

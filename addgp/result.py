@@ -20,6 +20,7 @@ from addgp.interpret.convergence import Convergence
 from addgp.interpret.credible_sets import credible_sets
 from addgp.interpret.families import families
 from addgp.interpret.findings import Findings
+from addgp.interpret.outliers import outliers
 from addgp.interpret.pooled import PooledFindings
 from addgp.interpret.shapes import Shapes
 from addgp.interpret.structure import Structure
@@ -27,10 +28,10 @@ from addgp.mcmc.run import advance
 from addgp.posterior.exact_gp import DrawGP
 from addgp.posterior.prediction import Predictor
 from addgp.posterior.tables import Tables
+from addgp.posterior.unfamiliar import unfamiliar
 from addgp.prior import Settings
 from addgp.report.summary import Summary
-from addgp.storage.files import Record, save_model
-from addgp.storage.pools import load_records, save_pool
+from addgp.storage.files import Record, load_records, save_records
 
 # Matplotlib is imported on first use, so that fitting does not wait for it.
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Posterior:
 
     predict: Callable[..., Any] = delegate("findings.predictor", Predictor.predict)
     interval = delegate("findings.predictor", Predictor.interval)
+    noise = delegate("findings.predictor", Predictor.noise)
+    unfamiliar = delegate("findings.fit", unfamiliar)
     log_predictive_density = delegate("findings.predictor", Predictor.log_predictive_density)
     sample_predictive = delegate("findings.predictor", Predictor.sample_predictive)
     sample_functions = delegate("findings.predictor", Predictor.sample_functions)
@@ -93,6 +96,7 @@ class Posterior:
     contrast_ends = delegate("findings.contrasts", Contrasts.contrast_ends)
     coefficients = delegate("findings.contrasts", Contrasts.coefficients)
 
+    outliers = delegate("findings.fit", outliers)
     loo = delegate("findings.checks", Checks.loo)
     leave_one_out = delegate("findings.checks", _overridable(Checks.leave_one_out))
     to_arviz = delegate("findings.checks", Checks.to_arviz)
@@ -241,10 +245,7 @@ class Posterior:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically. It holds the settings, the draws and the training rows, responses included."""
-        if len(self.records) > 1:
-            save_pool(self.records, path)
-        else:
-            save_model(self.record, path)
+        save_records(self.records, path)
 
     def __reduce__(self) -> tuple[type["Posterior"], tuple[Record, int, list[Record]]]:
         return Posterior, (self.record, self._shown, self.records[1:])

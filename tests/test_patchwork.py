@@ -31,12 +31,7 @@ def case(request):
     state = replace(state, linear=tuple(t if t.local is None else replace(t, L=0.3) for t in state.linear))
     problem = replace(problem, engine="lowrank")
     engine = problem.start_engine(PseudoData(problem.data.y, rng.uniform(0.5, 2, N)), state, 0.3)
-    return problem, low_rank(problem, engine)
-
-
-def low_rank(problem, engine):
-    """As on a large table, where no linear term is dense."""
-    return type(engine)(problem.rows, replace(engine.plan, dense=False), engine.pseudo, engine.state, 0.3)
+    return problem, engine
 
 
 def covariance_of_f(problem, state):

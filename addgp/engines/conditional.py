@@ -85,7 +85,9 @@ class Conditional:
         if term in self.fit.dense:
             features, fitted = term.features(self.rows), self._draw_weights(rng) @ self.features
             prior = self._normal(len(features), rng)
-            rest = self._prior_draw({other: matrix for other, matrix in self.fit.dense.items() if other is not term}, rng)
+            rest = self._prior_draw(
+                {other: matrix for other, matrix in self.fit.dense.items() if other is not term}, rng
+            )
             weights = prior + features @ self._correct(fitted + prior @ features + rest, rng)[1]
             return term.with_new_local_scales(weights.cpu().numpy(), rng)
         # The Gram matrix holds all that the data say, and new scales only change its ridge.
@@ -94,7 +96,9 @@ class Conditional:
         for _ in range(int(np.clip(40 * self.rows.n**2 / len(own) ** 3, 1, most_steps))):
             ridge[own] = np.square(term.sds / new.sds)
             factor = torch.linalg.cholesky(gram[1:, 1:] + gram.new_tensor(ridge).diag())
-            half = torch.linalg.solve_triangular(factor, gram[1:, :1], upper=False) + self._normal(len(own), rng)[:, None]
+            half = (
+                torch.linalg.solve_triangular(factor, gram[1:, :1], upper=False) + self._normal(len(own), rng)[:, None]
+            )
             weights = torch.linalg.solve_triangular(factor.T, half, upper=True)[:, 0].cpu().numpy()
             new = new.with_new_local_scales((weights * np.sqrt(ridge))[own], rng)
         return new

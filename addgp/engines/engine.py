@@ -105,7 +105,10 @@ class Engine:
         self.work += CALL_COST
         now = self.fit
         if now.patchwork and any(isinstance(term, Joint) for term in entering):
-            leaving, entering = (*leaving, now.patchwork), (*state.joint, *(t for t in entering if t not in state.joint))
+            leaving, entering = (
+                (*leaving, now.patchwork),
+                (*state.joint, *(t for t in entering if t not in state.joint)),
+            )
         try:
             new_blocks, features, new_dense = self._represent(entering)
         except torch.linalg.LinAlgError:

@@ -110,7 +110,11 @@ class Patchwork:
         """Views: within the cells, from the cells to the inducing rows, and among those."""
         (count, size), m = self.cells.members.shape, len(self.cells.inducing)
         within, across, inducing = flat.split([count * size * size, count * size * m, m * m], -1)
-        return within.unflatten(-1, (count, size, size)), across.unflatten(-1, (count, size, m)), inducing.unflatten(-1, (m, m))
+        return (
+            within.unflatten(-1, (count, size, size)),
+            across.unflatten(-1, (count, size, m)),
+            inducing.unflatten(-1, (m, m)),
+        )
 
     def _distances(self, kind: ManyWay) -> Tensor:
         dtype = self.dtype if kind.kernel.power == 2 else torch.float32
@@ -118,7 +122,9 @@ class Patchwork:
 
     def _measured(self, kind: ManyWay, dtype: torch.dtype) -> Tensor:
         rows, (count, size), m = self.rows, self.cells.members.shape, len(self.cells.inducing)
-        flat = rows.columns.new_empty(len(kind.B) if kind.separate else 1, count * size * (size + m) + m * m, dtype=dtype)
+        flat = rows.columns.new_empty(
+            len(kind.B) if kind.separate else 1, count * size * (size + m) + m * m, dtype=dtype
+        )
         within, across, inducing = self._split(flat)
         for cell, members in enumerate(self.cells.members):
             points = self.cells.points(cell, rows.n)

@@ -59,7 +59,9 @@ class Anova:
         return (named - uncertain).clip(0) + np.minimum(rest, np.maximum(self.whole_rest, self.rest.max(0)))
 
 
-def decompose(fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool = False, observe: bool = False) -> Anova:
+def decompose(
+    fit: Fit, marginals: Marginals, draws: np.ndarray, with_rest: bool = False, observe: bool = False
+) -> Anova:
     domain = fit.problem.domain
     variances: dict[ColumnSet, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))
     trends: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(draws)))

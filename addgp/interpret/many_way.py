@@ -92,7 +92,9 @@ class ManyWayAnova:
                 line = centred_positions(fit.domain, j, rule)
                 self._lines[nodes.spans[j]] = line / (np.square(line) @ rule.weights or 1.0)
 
-    def add(self, s: int, parts: list[Part], others: list[Averaged], with_rest: bool, tabulated: Tabulated) -> dict[ColumnSet, float]:
+    def add(
+        self, s: int, parts: list[Part], others: list[Averaged], with_rest: bool, tabulated: Tabulated
+    ) -> dict[ColumnSet, float]:
         """Enter the s-th draw, and return what it adds to the variances of pairs."""
         nodes, spans = self.nodes, self.nodes.spans
         pieces, sparse = [piece for part in parts for piece in nodes.pieces(part)], self._linear[s].copy()

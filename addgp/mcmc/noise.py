@@ -99,7 +99,9 @@ def _scored_columns(problem: Problem, squares: np.ndarray) -> np.ndarray:
     """Probabilities that favour the columns along which the residuals grow. They do not depend on the curves."""
     sizes = np.sqrt(squares[problem.screened_rows])
     scores = problem.screen.column_scores(torch.as_tensor(sizes - sizes.mean(), device=problem.rows.device)[None])
-    return (special.softmax(scores[0].double().cpu().numpy().clip(max=TUNING.largest_score) / 4) + 1 / problem.domain.p) / 2
+    return (
+        special.softmax(scores[0].double().cpu().numpy().clip(max=TUNING.largest_score) / 4) + 1 / problem.domain.p
+    ) / 2
 
 
 @dataclass(frozen=True)

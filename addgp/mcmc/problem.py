@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from addgp.data import Design, Response, check_offset
 from addgp.data.cells import Cells
 from addgp.data.copies import distinct_rows
 from addgp.data.rows import Domain, Rows, evenly_spaced, scattered, subset
+from addgp.data.tables import Label, as_frame, plain
 from addgp.data.transform import Transform
 from addgp.engines import Engine, Plan
 from addgp.engines.plan import check_memory
@@ -39,6 +41,7 @@ class Problem:
     engine: str = "auto"
     device: str = "cpu"
     source_rows: np.ndarray | None = None  # if copies were merged, the row here of each row of the user's table
+    row_labels: list[Label] | None = None  # of the user's table, unless they are the rows' positions
     typical_weight: float = 1.0  # that of a new row which is given none
     weighting: Curves = field(default_factory=dict)  # of the noise, by which the rows are weighed in fitting f
     cells: Cells | None = None  # where there are too many rows for dense many-way terms
@@ -69,6 +72,7 @@ class Problem:
         priors = priors_for(settings, domain, design, usual, Plan.choose(engine, len(data.y)).dense)
         data = replace(data, offset=data.offset + baseline)
         weight = 1.0 if data.weights is None else float(np.median(data.weights))
+        index = as_frame(X)[0].index
         return cls(
             settings,
             response,
@@ -79,6 +83,7 @@ class Problem:
             priors,
             engine,
             source_rows=source_rows,
+            row_labels=None if index.equals(pd.RangeIndex(len(index))) else list(map(plain, index.tolist())),
             typical_weight=weight,
         )
 
@@ -160,11 +165,18 @@ class Problem:
 
     def on_rows(self, rows: np.ndarray) -> "Problem":
         engine = "auto" if self.engine == "lowrank" else self.engine
-        return replace(self, design=subset(self.design, rows), data=self.data.subset(rows), engine=engine, cells=None)
+        return replace(
+            self,
+            design=subset(self.design, rows),
+            data=self.data.subset(rows),
+            engine=engine,
+            cells=None,
+            row_labels=None,
+        )
 
     def start_engine(self, pseudo: PseudoData, state: State, noise_floor: float) -> Engine:
         plan = Plan(TUNING.pilot_features, True, True) if self.low_rank_only else Plan.choose(self.engine, self.n)
-        plan = replace(plan, cells=self.cells)
+        plan = replace(plan, cells=self.cells, dense=plan.dense and not self.cells)
         if state.joint and self.engine == "auto" and noise_floor > TUNING.single_precision_noise:
             plan = replace(plan, single=True)
         return Engine(self.rows, plan, pseudo, state, noise_floor)

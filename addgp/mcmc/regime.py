@@ -38,7 +38,11 @@ def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tup
     pilots = pilot(problem), pilot(dense)
     margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * pilots[0].problem.n
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
-    return (problem, pilots[0]) if sparse_wins else (with_cells(dense, pilots[1]) if _needs_cells(dense) else dense, pilots[1])
+    return (
+        (problem, pilots[0])
+        if sparse_wins
+        else (with_cells(dense, pilots[1]) if _needs_cells(dense) else dense, pilots[1])
+    )
 
 
 def _needs_cells(problem: Problem) -> bool:
@@ -53,7 +57,9 @@ def with_cells(problem: Problem, sampler: Sampler, size: int | None = None) -> P
         claims = np.zeros(len(sds))
         for term in terms:
             # Roughness is what inducing rows miss most.
-            claims[list(term.B)] += term.L**2 * (term.rates * sds[list(term.B)] ** term.kernel.power) ** term.kernel.power
+            claims[list(term.B)] += (
+                term.L**2 * (term.rates * sds[list(term.B)] ** term.kernel.power) ** term.kernel.power
+            )
         return claims * np.where(is_number, 1.0, 1e-9)
 
     size = size or cell_size(problem.n, sum(len(term.rates) for term in terms))

@@ -29,7 +29,14 @@ class Sampler:
     responses pulled in. Otherwise it is the data given `noise`.
     """
 
-    def __init__(self, problem: Problem, chain: Chain, shortlists: Sequence[Shortlist], warming: bool = False, taming: bool = False) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        chain: Chain,
+        shortlists: Sequence[Shortlist],
+        warming: bool = False,
+        taming: bool = False,
+    ) -> None:
         self.problem, self.chain, self.warming, self.taming = problem, chain, warming, taming
         self.likelihood, self.parameters, self.surrogate = problem.likelihood, chain.parameters, chain.surrogate
         self.rng = np.random.default_rng(0)
@@ -150,7 +157,9 @@ class Sampler:
         )
         failures = self.chain.failures + sum(f.failures + f.engine.failures for f in self.functions)
         generator = dict(self.rng.bit_generator.state)
-        return Chain(positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves, self.noise)
+        return Chain(
+            positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves, self.noise
+        )
 
     def latent_log_ratio(self) -> float:
         """log p(y | f) − log p(pseudo-data | f) at the mean of f. It turns the engine's likelihood into y's."""

@@ -83,7 +83,7 @@ class FunctionSampler:
 
     @property
     def local_scale_rate(self) -> float:
-        """Each update costs a gradient, which is worth it every sweep where the local scales are most of the unknowns."""
+        """Each update costs a gradient, so it comes every sweep only where they are most of the unknowns."""
         return TUNING.interruptions if self.leapfrogs > 1 else 1.0
 
     def follow(self, shortlist: Shortlist) -> None:

@@ -1,5 +1,6 @@
 """From kept draws to predictions."""
 
 from addgp.posterior.diagnostics import ConvergenceWarning
+from addgp.posterior.unfamiliar import ExtrapolationWarning
 
-__all__ = ["ConvergenceWarning"]
+__all__ = ["ConvergenceWarning", "ExtrapolationWarning"]

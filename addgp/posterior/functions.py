@@ -100,7 +100,12 @@ class Functions:
     """
 
     def __init__(
-        self, functions: list[Function], amplitudes: dict[LinearTerm, np.ndarray], training: Rows, seed: int, cells: Cells | None = None
+        self,
+        functions: list[Function],
+        amplitudes: dict[LinearTerm, np.ndarray],
+        training: Rows,
+        seed: int,
+        cells: Cells | None = None,
     ) -> None:
         self.functions, self.amplitudes, self.training, self.seed = functions, amplitudes, training, seed
         members: dict[Hashable, list[tuple[int, Part]]] = defaultdict(list)

@@ -30,7 +30,10 @@ class JointParts:
         if self.cells is None:
             result = self._summed_sections(self.training, weights, rows)
         else:
-            result, homes = rows.columns.new_empty(*weights.shape[:2], rows.n), self.cells.of(rows.columns.detach().T.numpy())
+            result, homes = (
+                rows.columns.new_empty(*weights.shape[:2], rows.n),
+                self.cells.of(rows.columns.detach().T.numpy()),
+            )
             for cell in np.unique(homes).tolist():
                 own = np.array([[each.mean[cell], each.weights[cell]][: 1 + drawn] for each in self.local], dtype=float)
                 own[..., -weights.shape[-1] :] += weights

@@ -12,6 +12,9 @@ from addgp.data.tables import as_series
 from addgp.likelihoods import Gaussian, Given
 from addgp.posterior.fit import Fit
 from addgp.posterior.mixture import Mixture
+from addgp.posterior.unfamiliar import warn_of_unfamiliar
+
+NOISE_DRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,18 @@ class Predictor:
             quantiles = np.array(list(map(Mixture.of(fit.likelihood if noise else Gaussian(), at).quantile, levels)))
             limits[:, rows] = self._responses_or_means(quantiles, at.given.map(np.mean), noise, scale)
         return limits[0], limits[1]
+
+    def noise(self, X: Any, *, offset: Any = None, weights: Any = None) -> np.ndarray:
+        """The sd of a new response about E[y | x] at each row, in the units of y. Gross errors do not count."""
+        fit, (design, shift, factors) = self.fit, encode_rows(self.fit, X, offset, weights)
+        variances, rng = np.empty(len(shift)), np.random.default_rng(fit.run.seed)
+        for rows, at in fit.evaluate(design, shift, factors):
+            if isinstance(fit.likelihood, Gaussian) and fit.response.transform is None:
+                variances[rows] = fit.unit**2 * np.square(at.given.sigma).mean(0)
+            else:  # a few responses from each draw serve for every law
+                drawn = [fit.response.decode(fit.likelihood.sample(at.eta, at.given, rng)) for _ in range(NOISE_DRAWS)]
+                variances[rows] = np.var(drawn, axis=0, ddof=1).mean(0)
+        return np.sqrt(variances)
 
     def log_predictive_density(self, X: Any, y: Any, *, offset: Any = None, weights: Any = None) -> np.ndarray:
         """The log density of each response (for classes and counts, its log probability) given its row."""
@@ -143,6 +158,7 @@ def encode_rows(fit: Fit, X: Any, offset: Any, weights: Any = None) -> tuple[Des
     """New rows, their offsets on the model's scale, and their multiples of σ."""
     design, offset, weighted = fit.encoder.transform(X), check_offset(offset, X), weights is not None
     weights = fit.likelihood.read_weights(weights, X)
+    warn_of_unfamiliar(fit.encoder, design, X)
     for name, given in (("offset", offset is not None and offset.any()), ("weights", weights is not None)):
         if given and fit.response.transform is not None:
             raise ValueError(

@@ -1,6 +1,7 @@
 """What a summary says, as plain values that JSON can hold."""
 
 import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from addgp.data.rows import Rows, scattered, subset
 from addgp.interpret.credible_sets import credible_sets
 from addgp.interpret.estimates import estimate
 from addgp.interpret.findings import Findings
+from addgp.interpret.outliers import outliers
 from addgp.interpret.structure import LISTED_PROBABILITY, VARIANCE_ROWS
 from addgp.posterior.diagnostics import notes
 from addgp.report.mixture import mixture_facts
 from addgp.report.words import listed
 
-LEVEL, FDR = 0.95, 0.1
+LEVEL, FDR, VARYING_PROBABILITY = 0.95, 0.1, 0.9
 # The least part of a main effect's variance that a straight line must explain.
 STRAIGHT_SHAPES = {"linear": 0.98, "nearly linear": 0.9}
 
@@ -40,8 +42,11 @@ def gather(findings: Findings) -> dict[str, Any]:
         "min_share": findings.structure.min_share,
         "effect_draws": len(findings.structure.anova.draws),
         "effects": _effects(findings),
-        "total_share": findings.structure.shares(findings.structure.anova.observed).mean(1)
+        "total_share": findings.structure.mean_shares.sum(),
+        "total_own_share": findings.structure.shares(findings.structure.anova.observed).mean(1)
         @ findings.structure.reported,
+        "outliers": _records(outliers(fit)),
+        "noise": _noise(findings),
         "credible_sets": [
             {"columns": labels, "names": list(map(findings.name_of, labels)), "probability": probability}
             for labels, probability in credible_sets(findings.structure, LEVEL).itertuples(index=False)
@@ -90,7 +95,11 @@ def _unnamed_share(findings: Findings) -> float | None:
     structure = findings.structure
     if not all(kind.separate for kind in structure.fit.prior.joint):
         return None
-    return float(np.mean(structure.anova.whole_rest / structure.response_variances[structure.anova.draws]))
+    return float(
+        np.mean(
+            (structure.anova.parts or structure.anova).whole_rest / structure.response_variances[structure.anova.draws]
+        )
+    )
 
 
 def _optional_term(findings: Findings, name: str) -> dict[str, Any]:
@@ -104,6 +113,18 @@ def _optional_term(findings: Findings, name: str) -> dict[str, Any]:
     kind = fit.prior.kinds[name]
     description = kind.description or f"The term {name!r}"
     return {"description": description, "probability": (fit.amplitudes(kind) > 0).mean(), "share": shares.mean()}
+
+
+def _noise(findings: Findings) -> dict[str, Any] | None:
+    """How it varies, if it probably does: its sd in the quietest and noisiest tenth of the rows, and with what."""
+    fit, problem = findings.fit, findings.problem
+    counts = Counter(j for draw in fit.draws for j in draw.noise.curves)
+    if np.mean([bool(draw.noise.curves) for draw in fit.draws]) < VARYING_PROBABILITY:
+        return None
+    factors = fit.noise_factors(subset(problem.design, scattered(problem.n, VARIANCE_ROWS))).mean(0)
+    low, high = np.quantile(factors, [0.05, 0.95]) * fit.unit * fit.typical_sigma / math.sqrt(problem.typical_weight)
+    columns = [findings.encoder.predictors[j] for j, count in counts.most_common() if count > len(fit.draws) / 2]
+    return {"low": low, "high": high, "columns": columns, "names": list(map(findings.name_of, columns))}
 
 
 def _limits(findings: Findings) -> list[str]:

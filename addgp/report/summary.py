@@ -93,13 +93,29 @@ class Summary:
                         f"It carries {percent(term['share'])} of the variance over the training rows, much of it "
                         "spread thinly over many predictors."
                     )
-        if f["total_share"] > CANCELLING_SHARE:
+        if f["total_own_share"] > CANCELLING_SHARE:
             sentences.append(
-                f"The terms' own variances add up to {f['total_share']:,.0%}: predictors are so correlated that "
+                f"The terms' own variances add up to {f['total_own_share']:,.0%}: predictors are so correlated that "
                 "their effects cancel. Single terms say little here, so rely on predictions and on contrasts between "
                 "real rows."
             )
-        return sentences + mixture_sentences(f["mixture"])
+        return sentences + mixture_sentences(f["mixture"]) + self._noise()
+
+    def _noise(self) -> list[str]:
+        sentences, noise, wrong = [], self.facts["noise"], self.facts["outliers"]
+        if noise:
+            along = f" with {listed(noise['names'])}" * bool(noise["names"])
+            sentences.append(
+                f"The noise varies{along}: its sd runs from {number(noise['low'])} to {number(noise['high'])}."
+            )
+        if wrong:
+            rows = [
+                f"row {printable(row['name'])} has {number(row['observed'])} where {number(row['expected'])} is expected"
+                for row in wrong[:MOST_SETS]
+            ]
+            more = f" {len(wrong) - MOST_SETS:,} more are in outliers()." * (len(wrong) > MOST_SETS)
+            sentences.append(f"Set aside as {counted(len(wrong), 'probable gross error')}: {'; '.join(rows)}.{more}")
+        return sentences
 
     def _interactions(self, probable: list[dict[str, Any]], any_selected: bool) -> list[str]:
         f, names = self.facts, [effect["name"] for effect in probable if len(effect["term"]) > 1]
@@ -122,7 +138,7 @@ class Summary:
             for e in f["effects"][:MOST_ROWS]
         ]
         whole = "y" if f["effects_on"] == printable(f["response"]) else "the response on the link scale"
-        footnote = f"Share of the variance of {whole}, and the probability that it exceeds {100 * f['min_share']:.2g}%."
+        footnote = f"Share of the variance of {whole}, and the probability that the term's own variance exceeds {100 * f['min_share']:.2g}%."
         footnote += _more(f["effects"], "effects()")
         header = ["term", "probability", "share", self._interval, "shape"]
         return Table(f"Effects on {f['effects_on']}", header, "<>>><", rows, footnote)

@@ -27,16 +27,27 @@ class Record:
     run: Run
 
 
-def save_model(record: Record, path: str | os.PathLike[str]) -> None:
-    problem = PROBLEM.dump(record.problem, Context()) | {"settings": described(record.problem.settings)}
-    archive.write(path, "model", {"problem": problem, **dump_run(record.run)})
+def save_records(records: list[Record], path: str | os.PathLike[str]) -> None:
+    """One model, or a pool's under the key "members"."""
+    trees = list(map(_tree, records))
+    archive.write(path, "model", {"members": trees} if trees[1:] else trees[0])
 
 
-def load_model(path: str | os.PathLike[str], code: dict[str, Any]) -> Record:
+def load_records(path: str | os.PathLike[str], code: dict[str, Any]) -> list[Record]:
+    """Of a pool or of one model."""
     with current_tree(path, "model") as tree:
-        settings = restored(tree["problem"]["settings"], code)
-        problem = replace(PROBLEM.load(tree["problem"], Context(_user_code(settings))), settings=settings)
-        return Record(problem, load_run(tree, problem))
+        return [_record(member, code) for member in tree.get("members", [tree])]
+
+
+def _tree(record: Record) -> dict[str, Any]:
+    problem = PROBLEM.dump(record.problem, Context()) | {"settings": described(record.problem.settings)}
+    return {"problem": problem, **dump_run(record.run)}
+
+
+def _record(tree: dict[str, Any], code: dict[str, Any]) -> Record:
+    settings = restored(tree["problem"]["settings"], code)
+    problem = replace(PROBLEM.load(tree["problem"], Context(_user_code(settings))), settings=settings)
+    return Record(problem, load_run(tree, problem))
 
 
 @contextmanager

@@ -64,7 +64,7 @@ PRIOR = Struct(
 CELLS = Struct(Cells, "members inducing columns cuts")
 PROBLEM = Struct(
     Problem,
-    "settings baseline engine source_rows typical_weight weighting",
+    "settings baseline engine source_rows row_labels typical_weight weighting",
     response=Struct(Response, "name centre scale classes", transform=TRANSFORM),
     domain=Struct(Domain, "missing_at", encoder=ENCODER),
     design=DESIGN,

@@ -136,7 +136,7 @@ class ManyWay:
     def at_distances(self, term: Joint, distances: Tensor, dtype: torch.dtype) -> Tensor:
         """The covariance of pairs of rows, from their flattened `distances`."""
         exponents = empty(distances, distances.shape[1])
-        torch.matmul(distances.new_tensor(-LOG2_E * term.rates), distances, out=exponents)
+        torch.mm(distances.new_tensor(-LOG2_E * term.rates[None]), distances, out=exponents[None])
         return exponents.clamp_(min=-60).to(dtype).add_(2 * math.log2(term.L)).exp2_()
 
     def rate_gradient(self, term: Joint, rows: Rows, weights: Tensor) -> np.ndarray:

@@ -91,7 +91,9 @@ def warm_round(
     shortlists, logs = [shortlist.copy() for shortlist in shortlists], [_Log() for _ in shortlists]
     joint = bool(problem.priors[0].joint)
     tamed_sweeps = 0 if joint else int(TUNING.taming * now.total_sweeps)
-    sampler = Sampler(problem, chain, shortlists, True, problem.likelihood.has_gross_errors and now.first_sweep <= tamed_sweeps)
+    sampler = Sampler(
+        problem, chain, shortlists, True, problem.likelihood.has_gross_errors and now.first_sweep <= tamed_sweeps
+    )
     if joint and not now.first_sweep:
         _settle(sampler)
     for function in sampler.turns():
