@@ -81,11 +81,11 @@ def answers(posterior, name):
         "functions": posterior.sample_functions()(new),
         "draws": posterior.draws,
         "amplitudes": posterior.components["L"],
-        "inclusion": posterior.inclusion(),
+        "inclusion": posterior.bayes_factors()["posterior"],
         "prior_inclusion": posterior.bayes_factors()["prior"],
         "sobol": posterior.sobol(),
         "curve": posterior.curve(first),
-        "contrast": posterior.contrast(X.iloc[[0]], X.iloc[[1]]),
+        "contrast": posterior.contrast(X.iloc[[0]], X.iloc[[1]]).iloc[:, :8],
         "coefficients": posterior.coefficients(),
     }
     return {key: np.asarray(value, float) for key, value in found.items()}

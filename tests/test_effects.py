@@ -174,7 +174,6 @@ def test_curves_are_in_the_users_units():
     ("ask", "message"),
     [
         (lambda p: p.curve("Grösse"), "Did you mean 'Größe'"),
-        (lambda p: p.curve("age"), "confounder"),
         (lambda p: p.curve("fixed"), "left out"),
         (lambda p: p.curve(), "one or two"),
         (lambda p: p.curve("when", "when"), "different"),

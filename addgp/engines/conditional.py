@@ -150,11 +150,13 @@ class Conditional:
         for block in self.fit.blocks:
             term, span = block.term, slice(start, start + block.size)
             start = span.stop
+            if isinstance(term, Patchwork):
+                continue
             if isinstance(term, Linear):
                 linear[term.kind.name] = Coefficients(means[span] * term.sds, draws[span] * term.sds)
             elif isinstance(block.basis, TensorBasis):
                 parts.append(Part(block.basis, means[span], draws[span], seeds[term]))
-            elif not isinstance(term, Patchwork):
+            else:
                 assert block.basis is not None and block.factor is not None
                 prior_draw = FourierDraw.of(term, block.basis.axes, seeds[term])
                 at_centres = prior_draw(block.basis.points(self.rows.take(term.B)))[:, None]

@@ -109,7 +109,7 @@ class ManyWayAnova:
         for piece, columns in zip(others, deviations, strict=True):
             for j, values in columns.items():
                 sparse[spans[j]] += piece.on_grid({j: values})
-        main = sum((piece.ratios @ piece.whole).real for piece in pieces)
+        main = np.sum([(piece.ratios @ piece.whole).real for piece in pieces], 0)
         tabulated.many_way = main
         self.mains[:, s], self.trends[:, s] = nodes.means(main * (main + 2 * sparse)), nodes.means(main * self._lines)
 
@@ -131,7 +131,7 @@ class ManyWayAnova:
                 sparse[places[i], places[j]] += piece.on_grid({i: columns[i], j: columns[j]})
 
         def added(terms: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-            pairs = sum(((ratios[at] * whole) @ ratios[at].T).real for ratios, whole in terms)
+            pairs = np.sum([((ratios[at] * whole) @ ratios[at].T).real for ratios, whole in terms], 0)
             cells = pairs * (pairs + 2 * sparse) * np.outer(nodes.weights[at], nodes.weights[at])
             upper = np.triu(np.add.reduceat(np.add.reduceat(cells, starts, 0), starts, 1), 1)
             return upper + upper.T, pairs
@@ -139,7 +139,9 @@ class ManyWayAnova:
         sums, grids = added(drawn)
         if not with_rest:
             self.uncertain[np.searchsorted(nodes.B, named), s] = (sums - added(counted)[0]).sum(1)
-        found = {(named[a], named[b]): sums[a, b] for a, b in combinations(range(len(named)), 2)}
+        found: dict[ColumnSet, float] = {
+            (named[a], named[b]): sums[a, b] for a, b in combinations(range(len(named)), 2)
+        }
         shared = found.keys() & {term for term, _, _ in tabulated.pieces}
         for i, j in sorted(shared.union(sorted(found, key=found.__getitem__)[-LEADING_PAIRS:])):
             tabulated.pieces.append(((i, j), (nodes.rules[i], nodes.rules[j]), grids[places[i], places[j]].copy()))

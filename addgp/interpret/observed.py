@@ -44,7 +44,8 @@ class Observed:
         """The s-th draw's terms, the variance of each, and its part of f's. The last, (), is all that is left."""
         extra = sorted({j for term, _, _ in drawn.pieces for j in term} - self._places.keys())
         places = self._places | {j: len(self._places) + k for k, j in enumerate(extra)}
-        mains, pairs = np.zeros((len(places), self.n)), defaultdict(lambda: np.zeros(self.n))
+        mains = np.zeros((len(places), self.n))
+        pairs: dict[ColumnSet, np.ndarray] = defaultdict(lambda: np.zeros(self.n))
         if drawn.many_way is not None:
             mains[: len(self.many_way)] = (self._many_way_stencils @ drawn.many_way).reshape(-1, self.n)
         if self.linear.coefficients:

@@ -203,7 +203,8 @@ class Structure:
     def min_share(self) -> float:
         """From where a term counts, and a predictor matters."""
         idle = min(IDLE_MULTIPLE * self._chance_share * bool(self.fit.prior.joint), 0.5)
-        return max(idle, float(np.clip(CHANCE_MULTIPLE * self._chance_share, SMALLEST_SHARE, MIN_SHARE)))
+        least = MIN_SHARE if self.fit.problem.cells else SMALLEST_SHARE  # terms are then read from few inducing rows
+        return max(idle, float(np.clip(CHANCE_MULTIPLE * self._chance_share, least, MIN_SHARE)))
 
     @cached_property
     def _chance_share(self) -> float:

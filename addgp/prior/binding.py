@@ -8,18 +8,18 @@ import numpy as np
 
 from addgp.data import Design, Encoder
 from addgp.data.encoder import TABLE_SETTINGS
-from addgp.data.rows import ColumnSet, Domain, Rows
-from addgp.kernels import KERNELS, product_kernels
+from addgp.data.rows import ColumnSet, Domain
+from addgp.kernels import product_kernels
 from addgp.likelihoods import Observations, likelihood_of
+from addgp.prior.many_way import MOST_JOINT_ROWS, many_way_terms
 from addgp.prior.prior import Prior
 from addgp.prior.settings import Settings
-from addgp.terms import BetaPrime, Fixed, HalfNormal, LinearTerm
+from addgp.terms import Fixed, HalfNormal, LinearTerm
 from addgp.terms.components import ComponentPrior
 from addgp.terms.confounders import confounder_terms
 from addgp.terms.curves import Curves
 from addgp.terms.groups import RandomIntercepts
 from addgp.terms.intercept import Intercept
-from addgp.terms.many_way import ManyWay, typical_distance
 from addgp.terms.slopes import Slopes
 
 MOST_SLOPE_FEATURES = 1000  # where there are too many rows for dense terms
@@ -29,12 +29,6 @@ FEWEST_CURVES, MOST_CURVES, MOST_CURVE_ROWS = 10, 2000, 800
 SIGMA_RANGE = (1e-4, 1e9)
 SLOPES_LEFT_OUT = "The linear term was left out, because the table has both too many rows and too many columns."
 MANY_WAY_LEFT_OUT = "The many-way terms were left out, because the table has too many rows for them."
-# With more columns the data say little about each one's relevance, and the stored distances take too much memory.
-MOST_RELEVANCES, MOST_DISTANCES = 50, 2e8
-RELEVANCE_SD = 1.4  # a smaller one lends more to idle predictors, and a larger one mixes more slowly
-DISTANCES_IN_CELLS = 512  # for each row and column, in the smallest cells
-MOST_JOINT_ROWS = 60_000  # they then take about 1 GB
-MOST_JOINT_COLUMNS = 2000  # with more, all rows are equally far apart, and the term is noise
 
 
 def encode(settings: Settings, X: Any) -> tuple[Domain, Design]:
@@ -61,7 +55,7 @@ def priors_for(
         _sigma_range(settings, data),
         min(settings.sigma_power, max(n - 10, 0) / 10),  # at full strength it would outweigh a dozen exact rows
         (SLOPES_LEFT_OUT,) * (not affordable) + (MANY_WAY_LEFT_OUT,) * bool(settings.many_way and n > MOST_JOINT_ROWS),
-        _many_way_terms(domain, design, dense) if settings.many_way is True and n <= MOST_JOINT_ROWS else (),
+        many_way_terms(domain, design, dense) if settings.many_way is True and n <= MOST_JOINT_ROWS else (),
     )
     return first, *[replace(first, sigma_range=(1.0, 1.0), joint=())] * (
         len(likelihood_of(settings.likelihood).functions) - 1
@@ -85,18 +79,6 @@ def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | N
     ]:
         raise ValueError(f"The model would have two terms or parameters named {repeated[0]!r}. Rename one.")
     return tuple(terms)
-
-
-def _many_way_terms(domain: Domain, design: Design, dense: bool) -> tuple[ManyWay, ...]:
-    """A smooth term and a rough one."""
-    B, rows = tuple(np.flatnonzero(~domain.encoder.main_only).tolist()), Rows.of(domain, design)
-    separate = len(B) <= min(MOST_RELEVANCES, MOST_DISTANCES / rows.n / (rows.n if dense else DISTANCES_IN_CELLS))
-    shapes: list[Any] = [("smooth", KERNELS["se"]), ("rough", KERNELS["matern12"])]
-    return tuple(
-        ManyWay(name, kernel, B, separate, BetaPrime(0.5, 8.0, 2.0), RELEVANCE_SD, typical_distance(rows, B, kernel))
-        for name, kernel in shapes
-        if 0 < len(B) <= MOST_JOINT_COLUMNS
-    )
 
 
 def _sigma_range(settings: Settings, data: Observations | None) -> tuple[float, float]:

@@ -110,7 +110,7 @@ class Summary:
             )
         if wrong:
             rows = [
-                f"row {printable(row['name'])} has {number(row['observed'])} where {number(row['expected'])} is expected"
+                f"row {printable(row['name'])} has {number(row['observed'])}, not about {number(row['expected'])}"
                 for row in wrong[:MOST_SETS]
             ]
             more = f" {len(wrong) - MOST_SETS:,} more are in outliers()." * (len(wrong) > MOST_SETS)
@@ -138,7 +138,8 @@ class Summary:
             for e in f["effects"][:MOST_ROWS]
         ]
         whole = "y" if f["effects_on"] == printable(f["response"]) else "the response on the link scale"
-        footnote = f"Share of the variance of {whole}, and the probability that the term's own variance exceeds {100 * f['min_share']:.2g}%."
+        footnote = f"Share of the variance of {whole}, and the probability that the term's own variance exceeds "
+        footnote += f"{100 * f['min_share']:.2g}%."
         footnote += _more(f["effects"], "effects()")
         header = ["term", "probability", "share", self._interval, "shape"]
         return Table(f"Effects on {f['effects_on']}", header, "<>>><", rows, footnote)

@@ -46,7 +46,7 @@ def plant(X: pd.DataFrame, signal: float, noise: str, seed: int) -> Planted:
     chosen = rng.permutation(numbers)[:5].tolist()
     u = {c: 2 * stats.rankdata(X[c].fillna(X[c].median())) / len(X) - 1 for c in numbers}
     terms = [SHAPES[rng.integers(len(SHAPES))](u[c]) for c in chosen[2:]] + [u[chosen[0]] * u[chosen[1]]]
-    f = sum(term / term.std() * rng.choice([-1, 1]) * rng.uniform(0.7, 1.3) for term in terms)
+    f = np.sum([term / term.std() * rng.choice([-1, 1]) * rng.uniform(0.7, 1.3) for term in terms], 0)
     f *= np.sqrt(signal) / f.std()
     sd = np.exp(0.9 * u[rng.choice(numbers)]) if noise == "varying" else np.ones(len(X))
     sd /= np.sqrt(np.square(sd).mean())
