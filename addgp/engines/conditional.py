@@ -91,7 +91,7 @@ class Conditional:
             weights = prior + features @ self._correct(fitted + prior @ features + rest, rng)[1]
             return term.with_new_local_scales(weights.cpu().numpy(), rng)
         # The Gram matrix holds all that the data say, and new scales only change its ridge.
-        own = self._owned_by(term)
+        own = self.owned_by(term)
         gram, ridge, new = self.fit.gram / self.fit.scale**2, np.ones(len(own)), term
         for _ in range(int(np.clip(40 * self.rows.n**2 / len(own) ** 3, 1, most_steps))):
             ridge[own] = np.square(term.sds / new.sds)
@@ -197,7 +197,7 @@ class Conditional:
         self, patchwork: Patchwork, weights: Tensor, others: Function, seeds: dict[Term, int], rng: np.random.Generator
     ) -> tuple[Function, np.ndarray]:
         """The parts hold what the inducing rows know, and `local` corrects their prior draws within each cell."""
-        rows, inducing, own = self.rows, patchwork.cells.inducing, torch.as_tensor(self._owned_by(patchwork))
+        rows, inducing, own = self.rows, patchwork.cells.inducing, torch.as_tensor(self.owned_by(patchwork))
         priors = [(FourierDraw.of(term, rows.axes(term.B), seeds[term]), rows.take(term.B)) for term in patchwork.terms]
         prior = torch.stack([torch.cat([draw(chunk) for chunk in x.split(2048)]) for draw, x in priors]).sum(0)
         weights = weights.clone()
@@ -208,7 +208,7 @@ class Conditional:
         local = (patchwork.sections(by_cell(each, self.engine.members)) for each in (self.scaled_residual, correction))
         return Function((*others.parts, *parts), others.linear, Coefficients(*local)), fitted.cpu().numpy()
 
-    def _owned_by(self, unit: Unit) -> np.ndarray:
+    def owned_by(self, unit: Unit) -> np.ndarray:
         """Which features are its own."""
         return np.repeat([block.term is unit for block in self.fit.blocks], [block.size for block in self.fit.blocks])
 

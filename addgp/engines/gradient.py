@@ -34,9 +34,8 @@ class Derivatives:
             return np.array([-float(diagonal.double() @ self.noise)])
         self.engine.work += CALL_COST + 0.6 * CELL_COST * slack.numel()
         if isinstance(term, Linear) and term not in self.fit.dense:
-            features = term.features(rows)
-            fitted = float((features @ self.alpha).square().sum())
-            return np.array([fitted - float((features.T * self.conditional.solve(features.T)).sum())])
+            own = self.conditional.owned_by(term)
+            return np.array([float(self._second_moments[own].sum()) - own.sum()])
         if patchwork and isinstance(term, Joint):
             by_rate, by_variance = patchwork.gradient(term, self._flat_slack)
             return -np.append(by_rate / 2, by_variance)
@@ -86,6 +85,12 @@ class Derivatives:
             dtype = torch.float32 if single else torch.float64
         spread = torch.cat([self.conditional.spread(dtype), by_cell(self.alpha[:, None].to(dtype), engine.members)], -1)
         return self.conditional.precision_blocks(spread), spread
+
+    @cached_property
+    def _second_moments(self) -> np.ndarray:
+        """Of the features' weights, whose prior ones are 1."""
+        variances = torch.cholesky_inverse(self.fit.factor).diagonal() * self.fit.scale**2
+        return (variances + self.conditional.mean_weights.square()).cpu().numpy()
 
     @cached_property
     def _flat_slack(self) -> Tensor:

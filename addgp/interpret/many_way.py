@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from addgp.mcmc.tuning import TUNING
 from addgp.data.rows import ColumnSet
 from addgp.engines import Part
 from addgp.interpret.linear import LinearEffects
@@ -29,8 +30,8 @@ REST_CELLS, REST_POINTS = 1_500_000, (2, 128)
 class Nodes:
     """A rule for each column of the many-way terms, end to end."""
 
-    def __init__(self, fit: Fit, marginals: Marginals) -> None:
-        self.fit, self.B = fit, fit.prior.joint[0].B
+    def __init__(self, fit: Fit, marginals: Marginals, dtype: torch.dtype = torch.float64) -> None:
+        self.fit, self.B, self.dtype = fit, fit.prior.joint[0].B, dtype
         terms = [state.joint for state in fit.states[:: -(-len(fit.states) // 50)]]
         wanted = np.quantile([np.max([node_count(term) for term in each], 0) for each in terms], 0.8, axis=0)
         counts = np.clip(np.ceil(wanted) + FEWEST_NODES - 1, FEWEST_NODES, MOST_NODES).astype(int).tolist()
@@ -47,9 +48,9 @@ class Nodes:
 
     def pieces(self, part: Part, drawn: bool = True) -> list["AveragedJoint"]:
         """A drawn many-way term, or its conditional mean."""
-        term, rows, values = part.basis.component, self.fit.problem.rows, torch.from_numpy(self.values)
+        term, rows, values = part.basis.component, self.fit.problem.rows, torch.from_numpy(self.values).to(self.dtype)
         assert isinstance(basis := part.basis, SectionBasis)
-        points = rows.cached("many-way columns", lambda _: basis.points(rows.take(self.B)).T.contiguous())
+        points = rows.cached(("points", self.dtype), lambda _: basis.points(rows.take(self.B)).T.contiguous().to(values))
         sections = term.kernel.along(points, self.columns, values, values.new_tensor(term.A), part.basis.axes)
         found = [AveragedJoint(basis_products(part, part.weights if drawn else part.mean, rows), sections, self)]
         if drawn:
@@ -59,7 +60,7 @@ class Nodes:
         return found
 
     def averaged(self, factors: torch.Tensor) -> torch.Tensor:
-        weighted = factors * torch.from_numpy(self.weights)[:, None]
+        weighted = factors * torch.from_numpy(self.weights).to(self.dtype)[:, None]
         return factors.new_zeros(len(self.B), factors.shape[1]).index_add_(0, self.columns, weighted)
 
 
@@ -70,7 +71,7 @@ class AveragedJoint(Averaged):
         means = nodes.averaged(factors)
         self.products, self.B, self.means = products, products.B, dict(zip(products.B, means.numpy(), strict=True))
         self.scale = means.prod(0).numpy()
-        self.whole = products.weights * self.scale
+        self.whole = (products.weights * self.scale).astype(self.scale.dtype)
         self.ratios = factors.mul_(means.reciprocal()[nodes.columns]).sub_(1).numpy()
 
     def weights_without(self, columns: ColumnSet) -> np.ndarray:
@@ -81,7 +82,8 @@ class ManyWayAnova:
     """What the many-way terms add to the variances that the other terms have alone, a draw at a time."""
 
     def __init__(self, fit: Fit, marginals: Marginals, linear: LinearEffects, count: int) -> None:
-        self.nodes = nodes = Nodes(fit, marginals)
+        is_noisy = np.median(fit.sigmas) > TUNING.single_precision_noise  # so that weights are small, and do not cancel
+        self.nodes = nodes = Nodes(fit, marginals, torch.float32 if is_noisy else torch.float64)
         self.mains, self.trends, self.rest, self.uncertain = np.zeros((4, len(nodes.B), count))
         self.whole_rest = np.zeros(count)
         self._linear, self._lines = np.zeros((count, len(nodes.values))), np.zeros(len(nodes.values))
@@ -117,9 +119,9 @@ class ManyWayAnova:
         counted = drawn = [(piece.ratios, piece.whole) for piece in pieces]
         if not with_rest:  # each part's first piece is its sections
             weights = [basis_products(part, part.mean, nodes.fit.problem.rows).weights for part in parts]
-            counted = [(piece.ratios, piece.scale * mean) for piece, mean in zip(pieces[::2], weights, strict=True)]
+            counted = [(piece.ratios, piece.scale * mean.astype(piece.scale.dtype)) for piece, mean in zip(pieces[::2], weights, strict=True)]
         if with_rest or named:
-            rng, cells = np.random.default_rng(parts[0].seed), REST_CELLS // (1 if with_rest else 10)
+            rng, cells = np.random.default_rng(parts[0].seed), REST_CELLS // (1 if with_rest else 20)
             self.rest[:, s], self.whole_rest[s] = self._rest(counted, named, cells, rng)
         if not named:
             return {}

@@ -65,9 +65,9 @@ class Observed:
                 mains[places[column]] += (moved := weights[span] @ features[span])
                 values -= moved
         adjustments = []
-        for j, coefficients, features in self._adjustments:
-            if j in places:
-                mains[places[j]] += coefficients[s] @ features
+        for position, coefficients, features in self._adjustments:
+            if position in places:
+                mains[places[position]] += coefficients[s] @ features
             else:
                 adjustments.append(coefficients[s] @ features)
         f, table = self._functions[s], np.vstack([mains, *pairs.values(), *adjustments, np.zeros(self.n)])

@@ -1,4 +1,4 @@
-"""Updates of the noise given f: which rows are gross errors, and how its sd varies.
+"""The noise given f: which rows are gross errors, and how its sd varies.
 
 The curves describe the residuals, and do not weigh the rows: a pilot fixes those weights. Chains that fed the curves
 back mixed several times more slowly, and could give up on the very rows in which f is largest.

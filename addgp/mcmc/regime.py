@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from addgp.mcmc.warmup.climb import climb
 from addgp.data.cells import Cells
 from addgp.engines.plan import Plan, cell_size
 from addgp.mcmc.coordinates import Point, ever_present
@@ -26,7 +27,9 @@ def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Pro
     """The same call with the many-way terms. Components remain only on the columns that may not join them."""
     encoder = problem.domain.encoder
     alone = [(label,) for label, main_only in zip(encoder.predictors, encoder.main_only, strict=True) if main_only]
-    variant = build(replace(problem.settings, many_way=True, structure=alone, curves=False))
+    # With more slopes than the rows can locate, heavy tails gave no lower error, and chains that disagreed.
+    df = problem.settings.slope_df if problem.domain.p < problem.n / 2 else None
+    variant = build(replace(problem.settings, many_way=True, structure=alone, curves=False, slope_df=df))
     return replace(variant, settings=problem.settings)
 
 
@@ -90,12 +93,16 @@ def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
 
 
 def log_evidence(sampler: Sampler) -> float:
-    """Laplace's approximation about a chain's state."""
-    engine, prior, state = sampler.active.engine, sampler.active.prior, sampler.active.engine.state
+    """Laplace's approximation about a chain's state, or for many-way terms about their mode."""
+    engine, prior = sampler.active.engine, sampler.active.prior
+    if prior.joint:
+        climb(engine, prior)
+    state = engine.state
     optional = [term for term in state.linear if term.kind.optional]
     point = Point(engine, prior, [*ever_present(prior, state), *optional, *state.components])
     curvature = point.curvature()
-    width = len(curvature) * math.log(2 * math.pi * math.e) / 2 - np.linalg.slogdet(curvature)[1] / 2
+    below_mode = 0 if prior.joint else len(curvature) / 2
+    width = below_mode + len(curvature) * math.log(2 * math.pi) / 2 - np.linalg.slogdet(curvature)[1] / 2
     return point.log_density + sampler.latent_log_ratio() + width
 
 

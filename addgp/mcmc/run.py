@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -47,7 +48,8 @@ class Run:
         started = [
             start_chain(problem, rng, states[i % len(states)] if states else None) for i, rng in enumerate(generators)
         ]
-        warmup = max(warmup, bool(problem.priors[0].joint))  # only Hamiltonian moves reach those, and need a metric
+        # Many-way terms need a metric, and wild rows a verdict.
+        warmup = max(warmup, bool(problem.priors[0].joint) or not problem.likelihood.bulk(problem.data).all())
         rounds = plan_rounds(problem.n, warmup, subsample=not (states or problem.priors[0].joint))
         shortlists, most = (
             [Shortlist() for _ in problem.priors],
@@ -139,6 +141,9 @@ def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
             shortlist.settled([state for chain in chains for state in chain.positions[k].recent])
             for k, shortlist in enumerate(shortlists)
         ]
+        # A row near the limit moves σ by more than its posterior sd, so chains that chose freely would disagree.
+        gross = reduce(np.intersect1d, [chain.noise.gross for chain in chains])
+        chains = [replace(chain, noise=replace(chain.noise, gross=gross)) for chain in chains]
         chains = [replace(c, positions=tuple(replace(p, recent=()) for p in c.positions)) for c in chains]
     return replace(run, warmup=run.warmup[1:], chains=chains, shortlists=shortlists)
 

@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from addgp.engines import Conditional, Function
-from addgp.engines.engine import Factorisation
+from addgp.engines import Conditional
 from addgp.likelihoods import Given, Observations, PseudoData
 from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
@@ -26,7 +25,7 @@ class Sampler:
     """The `active` function is integrated out, and the others stand at their values in `fitted`.
 
     While `warming`, the likelihood's surrogate, if it has one, takes its place. While `taming`, `data` has far
-    responses pulled in. Otherwise it is the data given `noise`.
+    responses pulled in. Otherwise it lacks the gross errors, which only warm-up may change.
     """
 
     def __init__(
@@ -52,7 +51,6 @@ class Sampler:
             for k, start in enumerate(chain.positions)
         ]
         self.active = self.functions[0]
-        self._drawn: tuple[Factorisation, Function] | None = None
         if self.likelihood.has_latents and not known:
             for _ in range(5):
                 self.update_noise()
@@ -60,6 +58,10 @@ class Sampler:
     @property
     def sigma(self) -> float:
         return self.functions[0].engine.state.sigma
+
+    @property
+    def _judges_rows(self) -> bool:
+        return self.warming and self.likelihood.has_gross_errors
 
     def turns(self) -> Iterator[FunctionSampler]:
         """Make each function the active one."""
@@ -96,11 +98,9 @@ class Sampler:
         fit, has_sigma = function.engine.fit, self.likelihood.has_sigma and not function.index
         # A flexible f pins σ down, so σ then moves with f integrated out. With inducing rows it must.
         collapsed = has_sigma and bool(fit.missed or (fit.dense and not has_latents))
-        if has_latents or self.parameters or not collapsed or (self.likelihood.has_gross_errors and not fit.dense):
+        if has_latents or self.parameters or not collapsed or self._judges_rows:
             self._draw_fitted()
             self._update_given_fitted(moves_sigma=has_sigma and not collapsed)
-        elif self.likelihood.has_gross_errors:
-            self._draw_for_rows()
         if collapsed and function.hamiltonian is None:
             function.step(update_sigma)
 
@@ -135,15 +135,12 @@ class Sampler:
         for function in sorted(self.functions, key=lambda function: function is not self.active):
             if function is not self.active:
                 self._observe(function, fitted)
-            if self._drawn and self._drawn[0] is function.engine.fit:
-                drawn[function], self._drawn = self._drawn[1], None
-            else:
-                drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
+            drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
             function.count("draw", True)
         states = tuple(function.engine.state for function in self.functions)
         functions, f, problem = tuple(map(drawn.__getitem__, self.functions)), fitted[0], self.problem
         at_rows = f[problem.share_rows].astype(np.float32)
-        return Draw(states, functions, self.parameters, f[problem.probe_rows], self.noise, at_rows)
+        return Draw(states, functions, self.parameters, f[problem.probe_rows], self._drawn_noise(f, self.sigma), at_rows)
 
     def pause(self) -> Chain:
         if keeps_fitted := self.likelihood.has_latents or self.taming:
@@ -175,13 +172,6 @@ class Sampler:
     def _draw_fitted(self) -> None:
         self.fitted[self.active.index] = Conditional(self.active.engine).draw_fitted(self.rng)
 
-    def _draw_for_rows(self) -> None:
-        """Judging rows needs only a draw's mean and covariance, so the one to be kept spares a factorisation."""
-        engine = self.active.engine
-        function, self.fitted[0] = Conditional(engine).draw_function(self.rng)
-        self._update_given_fitted(moves_sigma=False)
-        self._drawn = engine.fit, function
-
     def _update_given_fitted(self, moves_sigma: bool) -> None:
         data, function, sigma = self.data, self.active, self.sigma
         if moves_sigma:
@@ -196,7 +186,7 @@ class Sampler:
             value = slice_draw(partial(log_likelihood, k), self.parameters[k], limits, self.rng)
             self.parameters = _with(self.parameters, k, value)
         engine = function.engine
-        if self.likelihood.has_gross_errors:
+        if self._judges_rows:
             self._update_rows(sigma)
         if self.likelihood.has_latents or not _same(self.data, data):
             if self.warming and self.surrogate is not None and not function.index:
@@ -220,16 +210,23 @@ class Sampler:
 
     def _update_rows(self, sigma: float) -> None:
         """Update `noise` and `data`. A flexible f bends towards a wild row, so taming judges each by the others."""
-        problem = self.problem
         if self.taming:
             means, variances = self.held_out()
             self.data = self._tamed(means, sigma, variances)
-            return
+        else:
+            self.noise = self._drawn_noise(self.fitted[0], sigma)
+            self.data = self.noise.seen(self.problem)
+
+    def _drawn_noise(self, f: np.ndarray, sigma: float) -> Noise:
+        """The curves move on, and the gross errors are drawn afresh."""
+        problem = self.problem
         if problem.noise_varies:
-            residuals = problem.data.y - problem.data.offset - self.fitted[0]
-            self.noise = replace(self.noise, curves=update_curves(problem, self.noise, residuals, self.rng))
-        self.noise = replace(self.noise, gross=draw_gross(problem, *self._real_law(self.fitted[0], sigma), self.rng))
-        self.data = self.noise.seen(problem)
+            curves = update_curves(problem, self.noise, problem.data.y - problem.data.offset - f, self.rng)
+            self.noise = replace(self.noise, curves=curves)
+        if not (self._judges_rows or len(self.noise.gross)):
+            return self.noise
+        gross = draw_gross(problem, *self._real_law(f, sigma), self.rng)
+        return replace(self.noise, gross=gross if self.warming else np.intersect1d(gross, self.noise.gross))
 
     def _tamed(self, f: np.ndarray, sigma: float, variances: np.ndarray | None = None) -> Observations:
         eta, given = self._real_law(f, sigma)

@@ -12,7 +12,7 @@ class Tuning:
     large_rows: int = 1500  # from here a sweep is costly and the posterior is sharp, so fewer chains warm up longer
     chains: tuple[int, int] = (4, 2)  # for small and for large tables
     warmup: tuple[int, int] = (50, 100)
-    many_way_warmup: int = 30  # there is no structure to search for
+    many_way_warmup: int = 20  # there is no structure to search for
     costly_rows: int = 400  # from here many-way terms make warm-up costly, so they get as few chains as a large table
     warm_start_warmup: int = 20  # the structure is known, and only the proposals need tuning
     fewest_draws: int = 100  # fewer give a poor R-hat; large tables with many-way terms afford half
@@ -83,10 +83,9 @@ class Tuning:
     settling_turns: int = 6  # at most, of ascent and taming; each brings a wild row several times nearer
     sparse_pilot: tuple[int, int] = (1, 20)  # chains and sweeps: enough to find what stands out from the noise
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
-    dense_pilot: tuple[int, int] = (1, 6)  # an ascent does the work, and the sweeps settle any latent variables
+    dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
     # In log evidence, which is unsure by about the first. The second is per row: components mix worse on more.
     sparse_margin: tuple[float, float] = (3.0, 0.01)
-    rough_margin: float = 0.1  # per row, with all kernels: a walled-off outlier gains about 0.05, a true step 0.5
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 300  # the most that a component of a larger pilot may have
     costly_sweeps: int = 4  # in a row, after which a dense component is no passing visitor, and gradients begin
