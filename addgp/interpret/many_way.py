@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from addgp.mcmc.tuning import TUNING
 from addgp.data.rows import ColumnSet
 from addgp.engines import Part
 from addgp.interpret.linear import LinearEffects
@@ -19,6 +18,7 @@ from addgp.interpret.marginals import Marginals, centred_positions, node_count
 from addgp.interpret.observed import Tabulated
 from addgp.interpret.products import Averaged, Products, basis_products, fourier_products
 from addgp.kernels import SectionBasis
+from addgp.mcmc.tuning import TUNING
 from addgp.posterior.fit import Fit
 from addgp.terms.many_way import Joint
 
@@ -50,7 +50,9 @@ class Nodes:
         """A drawn many-way term, or its conditional mean."""
         term, rows, values = part.basis.component, self.fit.problem.rows, torch.from_numpy(self.values).to(self.dtype)
         assert isinstance(basis := part.basis, SectionBasis)
-        points = rows.cached(("points", self.dtype), lambda _: basis.points(rows.take(self.B)).T.contiguous().to(values))
+        points = rows.cached(
+            ("points", self.dtype), lambda _: basis.points(rows.take(self.B)).T.contiguous().to(values)
+        )
         sections = term.kernel.along(points, self.columns, values, values.new_tensor(term.A), part.basis.axes)
         found = [AveragedJoint(basis_products(part, part.weights if drawn else part.mean, rows), sections, self)]
         if drawn:
@@ -119,7 +121,10 @@ class ManyWayAnova:
         counted = drawn = [(piece.ratios, piece.whole) for piece in pieces]
         if not with_rest:  # each part's first piece is its sections
             weights = [basis_products(part, part.mean, nodes.fit.problem.rows).weights for part in parts]
-            counted = [(piece.ratios, piece.scale * mean.astype(piece.scale.dtype)) for piece, mean in zip(pieces[::2], weights, strict=True)]
+            counted = [
+                (piece.ratios, piece.scale * mean.astype(piece.scale.dtype))
+                for piece, mean in zip(pieces[::2], weights, strict=True)
+            ]
         if with_rest or named:
             rng, cells = np.random.default_rng(parts[0].seed), REST_CELLS // (1 if with_rest else 20)
             self.rest[:, s], self.whole_rest[s] = self._rest(counted, named, cells, rng)

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from addgp.mcmc.warmup.climb import climb
 from addgp.data.cells import Cells
 from addgp.engines.plan import Plan, cell_size
 from addgp.mcmc.coordinates import Point, ever_present
@@ -18,6 +17,7 @@ from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run, advance
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.tuning import TUNING
+from addgp.mcmc.warmup.climb import climb
 from addgp.prior import Settings, State
 from addgp.terms import Linear
 from addgp.terms.slopes import Slopes

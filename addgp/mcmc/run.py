@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -142,7 +141,7 @@ def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
             for k, shortlist in enumerate(shortlists)
         ]
         # A row near the limit moves σ by more than its posterior sd, so chains that chose freely would disagree.
-        gross = reduce(np.intersect1d, [chain.noise.gross for chain in chains])
+        gross = np.flatnonzero(np.bincount(np.concatenate([c.noise.gross for c in chains])) >= len(chains) / 2)
         chains = [replace(chain, noise=replace(chain.noise, gross=gross)) for chain in chains]
         chains = [replace(c, positions=tuple(replace(p, recent=()) for p in c.positions)) for c in chains]
     return replace(run, warmup=run.warmup[1:], chains=chains, shortlists=shortlists)

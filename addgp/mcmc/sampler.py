@@ -14,7 +14,7 @@ from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.metropolis import accept, slice_draw
 from addgp.mcmc.moves import update_sigma
-from addgp.mcmc.noise import draw_gross, update_curves
+from addgp.mcmc.noise import Noise, draw_gross, update_curves
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler
@@ -140,7 +140,9 @@ class Sampler:
         states = tuple(function.engine.state for function in self.functions)
         functions, f, problem = tuple(map(drawn.__getitem__, self.functions)), fitted[0], self.problem
         at_rows = f[problem.share_rows].astype(np.float32)
-        return Draw(states, functions, self.parameters, f[problem.probe_rows], self._drawn_noise(f, self.sigma), at_rows)
+        return Draw(
+            states, functions, self.parameters, f[problem.probe_rows], self._drawn_noise(f, self.sigma), at_rows
+        )
 
     def pause(self) -> Chain:
         if keeps_fitted := self.likelihood.has_latents or self.taming:
