@@ -70,15 +70,21 @@ def overlapping(request):
     return posterior, X, y, *brute_force(posterior, dict(X.items()))
 
 
-def test_shares_match_brute_force(overlapping):
-    posterior, X, y, terms, weights = overlapping
-    effects = posterior.effects(min_share=0)
-    found = dict(zip(effects["term"], effects["share"], strict=True))
-    assert len(found) == 15
+def test_variances_match_brute_force(overlapping):
+    posterior, _, _, terms, weights = overlapping
+    found = posterior.findings.structure.anova
+    assert len(found.terms) == 15
     for term, variance in variances_of(terms, weights).items():
         # The linear term has kinks on a warped column, so quadrature is not exact for that one main effect.
         tolerance = 5e-3 if term == (0,) else 1e-5
-        assert found[tuple(X.columns[list(term)])] == pytest.approx(variance.mean() / np.var(y), rel=tolerance)
+        ours = found.variances[found.terms.index(term)] * posterior.response.scale**2
+        assert ours.mean() == pytest.approx(variance.mean(), rel=tolerance)
+
+
+def test_shares_add_up_to_the_variance_explained(overlapping):
+    posterior, X, y, *_ = overlapping
+    explained = posterior.sample_functions()(X).var(1).mean() / np.var(y)
+    assert posterior.effects(min_share=0)["share"].sum() == pytest.approx(explained, rel=1e-3)
 
 
 def test_blocks_do_not_change_the_variances(overlapping, monkeypatch):
@@ -90,16 +96,16 @@ def test_blocks_do_not_change_the_variances(overlapping, monkeypatch):
 
 
 def test_sobol_and_group_totals_match_brute_force(overlapping):
-    posterior, X, y, terms, weights = overlapping
+    posterior, X, _, terms, weights = overlapping
     variances, sobol = variances_of(terms, weights), posterior.sobol()
     whole = sum(variances.values())
     for j, name in enumerate(X):
         total = sum(variance for term, variance in variances.items() if j in term)
         assert sobol.loc[name, "first"] == pytest.approx((variances[j,] / whole).mean(), rel=5e-3)
         assert sobol.loc[name, "total"] == pytest.approx((total / whole).mean(), rel=5e-3)
-    either = sum(variance for term, variance in variances.items() if {1, 2} & set(term))
-    share = posterior.importance({"both": ["gapped", "level"]}).loc["both", "share"]
-    assert share == pytest.approx(either.mean() / np.var(y), rel=1e-5)
+    effects = posterior.effects(min_share=0)
+    either = effects["share"][[bool({"gapped", "level"} & set(term)) for term in effects["term"]]].sum()
+    assert posterior.importance({"both": ["gapped", "level"]}).loc["both", "share"] == pytest.approx(either)
 
 
 def test_curves_match_brute_force(overlapping):

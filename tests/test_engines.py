@@ -21,7 +21,7 @@ from addgp.likelihoods import PseudoData
 from addgp.mcmc.coordinates import Point, ever_present
 from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
-from addgp.prior import State, binding
+from addgp.prior import State, many_way
 from addgp.terms import Fixed, Linear, many_way
 from addgp.terms.intercept import Intercept
 
@@ -260,7 +260,7 @@ def test_the_gradient_and_information_match_differences(kernel, kind, monkeypatc
     table = pd.DataFrame({"x": rng.normal(size=60), "level": rng.choice(list("abc"), 60), "z": rng.random(60)})
     table.loc[::9, "x"] = np.nan
     monkeypatch.setattr(many_way, "ROUGH_DTYPE", torch.float64)  # differences would magnify its rounding
-    monkeypatch.setattr(binding, "MOST_RELEVANCES", 2 if kernel == "pooled" else 3)
+    monkeypatch.setattr("addgp.prior.many_way.MOST_RELEVANCES", 2 if kernel == "pooled" else 3)
     family = {"user": gpytorch.kernels.RQKernel(), "pooled": "se", "sparse": "se"}.get(kernel, kernel)
     model = AddGP.adaptive(kernel=family, many_way=kernel != "sparse", structure=[("x", "level", "z"), ("z",)])
     problem = problem_for(replace(model, scale_per_predictor=kernel != "matern52"), table, np.zeros(60))

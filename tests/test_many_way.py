@@ -11,7 +11,7 @@ from test_effects_anova import brute_force, variances_of
 import addgp
 from addgp import AddGP, Posterior
 from addgp.engines import Function
-from addgp.prior import binding
+from addgp.prior import many_way
 from tests.findings_cases import quick
 
 pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
@@ -92,18 +92,18 @@ def beside_components(request, monkeypatch):
     columns = {"a": [0.0, 1, 3, 4], "b": [0.0, 0.3, 1.0, np.nan], "c": list("pqr"), "d": [1.0, 2, 4], "e": [0.0, 1, 2]}
     X = pd.DataFrame({name: rng.choice(values, n) for name, values in columns.items()})
     y = np.sin(X.a * X.d * X.b.fillna(0.5)) + (X.c == "p") * X.a + X.e + 0.3 * rng.normal(size=n)
-    monkeypatch.setattr(binding, "MOST_RELEVANCES", request.param)
+    monkeypatch.setattr(many_way, "MOST_RELEVANCES", request.param)
     model = AddGP.adaptive(many_way=True, main_only="e", structure=[("a", "c"), ("d",), ("e",)], kernel="se")
     return quick(model, X, y, chains=1, draws=20), X, y, request.param > 2
 
 
 def test_shares_indices_and_curves_match_brute_force(beside_components):
-    posterior, X, y, separate = beside_components
+    posterior, X, _, separate = beside_components
     terms, weights = brute_force(posterior, dict(X.items()))
-    variances, shares = variances_of(terms, weights), posterior.effects(min_share=0).set_index("term")["share"]
+    variances, ours = variances_of(terms, weights), posterior.findings.structure.anova
     for term in [*combinations(range(5), 1), *(combinations(range(4), 2) if separate else ())]:
-        expected = variances[term].mean() / np.var(y)
-        assert shares[[tuple(X.columns[list(term)])]].item() == pytest.approx(expected, rel=1e-3)
+        found = ours.variances[ours.terms.index(term)] * posterior.response.scale**2
+        assert found.mean() == pytest.approx(variances[term].mean(), rel=1e-3)
     sobol, whole = posterior.sobol(), sum(variances.values())
     for j, name in enumerate(X):
         total = sum(variance for term, variance in variances.items() if j in term)

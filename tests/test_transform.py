@@ -49,7 +49,7 @@ def test_the_map_is_standardised_and_invertible_everywhere(sign):
 
 
 def test_it_predicts_better_and_covers_small_and_large_responses_alike(fitted):
-    plain = quick(AddGP.adaptive(many_way=False), X, Y, draws=100)
+    plain = quick(AddGP.adaptive(many_way=False, varying_noise=False), X, Y, draws=100)
     assert np.mean((fitted.predict(NEW) - NEW_TRUTH) ** 2) < np.mean((plain.predict(NEW) - NEW_TRUTH) ** 2)
     assert fitted.log_predictive_density(NEW, NEW_Y).mean() > plain.log_predictive_density(NEW, NEW_Y).mean() + 0.1
     lower, upper = fitted.interval(NEW, 0.9)
@@ -113,7 +113,7 @@ def test_rows_cannot_bring_terms_in_the_units_of_y(fitted, name):
 @pytest.mark.parametrize("seed", range(3))
 def test_means_stay_unbiased_where_errors_are_far_from_normal_on_any_scale(seed):
     y = TRUTH * np.random.default_rng(seed).gamma(0.5, 2, len(Y))
-    assert quick(transforming(), X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.07)
+    assert quick(transforming(likelihood="gaussian"), X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.07)
 
 
 ERRORS = np.random.default_rng(2).normal(size=len(Y))

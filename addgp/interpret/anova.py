@@ -22,6 +22,8 @@ from addgp.posterior.fit import Fit
 FEWEST_DRAWS, MOST_DRAWS = 60, 480
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
 LARGEST_FACTOR = 1.25
+# On n rows, chance gives the terms just below an interaction a few 1/n of its variance, and seldom this many.
+LEAK = 15
 FOURIER_CELLS = 300  # a prior draw costs about as much as this many real products
 
 
@@ -136,6 +138,10 @@ def _observed(anova: Anova, observed: Observed, tabulated: list[Tabulated]) -> A
             factor[s] = min(values[-1] / unlisted, LARGEST_FACTOR) if unlisted else 0.0
             table[minor, s] = factor[s] * anova.variances[minor, s]
             table[[rows[term] for term in terms[:-1]], s] = values[:-1]
+    own, leaks = tables[0], np.zeros_like(tables[0])
+    for term in (term for term in anova.terms if len(term) > 1):
+        leaks[[rows[part] for part in combinations(term, len(term) - 1)]] += own[rows[term]]
+    np.clip(own - LEAK / observed.n * leaks, 0, None, out=own)
     singles: list[ColumnSet] = [(j,) for j in range(len(anova.rest))]
     pairs_before = replace(anova, variances=anova.variances * (orders == 2)[:, None]).named_totals(singles)
 

@@ -19,6 +19,9 @@ from addgp.mcmc.metropolis import accept
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.tuning import TUNING
 
+TAIL_LEVELS = (0.5, 0.92)
+NORMAL_TAIL, LONGEST_TAIL = 2.6, 4.0  # the ratio of those quantiles for normal residuals, and the most times that
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:
@@ -36,21 +39,42 @@ class Noise:
 
 
 def draw_gross(problem: Problem, eta: np.ndarray, given: Given, rng: np.random.Generator) -> np.ndarray:
+    """The limit lies further out where the other residuals have a long tail, since that tail belongs to the mean."""
     likelihood, y = problem.likelihood, problem.data.y
+    if likelihood.has_sigma:
+        middle, far = np.quantile(np.abs(y - eta) / given.sigma, TAIL_LEVELS)
+        given = given._replace(sigma=given.sigma * np.clip(far / (NORMAL_TAIL * middle or 1.0), 1, LONGEST_TAIL))
     log_odds = likelihood.gross_log_density(y, given) - likelihood.log_density(y, eta, given)
     return np.flatnonzero(rng.logistic(size=len(y)) < log_odds)
 
 
 def update_curves(problem: Problem, noise: Noise, residuals: np.ndarray, rng: np.random.Generator) -> Curves:
-    """Metropolis steps given the residuals of the rows that are not gross errors. The level is drawn first."""
-    spread, curves, kept = problem.spread, noise.curves, np.ones(problem.n)
+    """Given the residuals of the rows that are not gross errors.
+
+    Heavy tails make squares vary more than normal ones do, and each row then counts for that much less.
+    """
+    kept = np.ones(problem.n)
     kept[noise.gross] = 0
-    logs, squares = spread.logs(curves), np.square(np.where(kept, residuals, 0) / problem.data.row_sigma(1.0))
-    squares *= rng.chisquare(max(kept.sum(), 1)) / ((squares / bounded(logs) ** 2).sum() or 1.0)
+    squares = np.square(np.where(kept, residuals, 0) / problem.data.row_sigma(1.0))
+    sizes = (squares / bounded(problem.spread.logs(noise.curves)) ** 2)[kept > 0]
+    excess = max(1.0, sizes.var() / (2 * sizes.mean() ** 2)) if sizes.any() else 1.0
+    counts = kept / excess
+    # The level is drawn first, and divided out.
+    return step_curves(
+        problem, noise.curves, squares * rng.chisquare(counts.sum() or 1) / (sizes.sum() or 1.0), counts, rng
+    )
+
+
+def step_curves(
+    problem: Problem, curves: Curves, squares: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+) -> Curves:
+    """Metropolis steps, where each row has a sum of `squares` of so many standard normal variables times its factor."""
+    spread = problem.spread
+    logs = spread.logs(curves)
 
     def log_density(logs: np.ndarray) -> float:
         logs = WIDEST_LOG * np.tanh(logs / WIDEST_LOG)
-        return -float(squares @ np.exp(-2 * logs)) / 2 - float(kept @ logs)
+        return -float(squares @ np.exp(-2 * logs)) / 2 - float(counts @ logs)
 
     scored, here = _scored_columns(problem, squares), log_density(logs)
 
@@ -62,7 +86,7 @@ def update_curves(problem: Problem, noise: Noise, residuals: np.ndarray, rng: np
         j = sorted(curves)[rng.integers(len(curves))] if from_own else int(rng.choice(len(scored), p=scored))
         features, others = spread.features(j), {k: value for k, value in curves.items() if k != j}
         rest = logs - curves[j] @ features if j in curves else logs
-        law = _Normal.fit(features, rest, squares)
+        law = _Normal.fit(features, rest, squares, counts)
         log_odds = spread.log_birth_odds(len(others))
         on = float(special.expit(np.clip(log_odds + law.log_bayes_factor, -2, 3)))
         value = law.draw(rng) if rng.random() < on else None
@@ -112,13 +136,13 @@ class _Normal:
     factor: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray, rest: np.ndarray, squares: np.ndarray) -> "_Normal":
+    def fit(cls, features: np.ndarray, rest: np.ndarray, squares: np.ndarray, counts: np.ndarray) -> "_Normal":
         mean = np.zeros(len(features))
         for _ in range(TUNING.noise_scoring_steps):
             squashed = np.tanh((rest + mean @ features) / WIDEST_LOG)
             sizes, slopes = squares * np.exp(-2 * WIDEST_LOG * squashed), features * (1 - squashed**2)
-            precision = (slopes * (1 + sizes)) @ slopes.T + np.eye(len(mean))
-            mean = mean + np.linalg.solve(precision, slopes @ (sizes - 1) - mean)
+            precision = (slopes * (counts + sizes)) @ slopes.T + np.eye(len(mean))
+            mean = mean + np.linalg.solve(precision, slopes @ (sizes - counts) - mean)
         return cls(mean, np.linalg.cholesky(precision / 1.2))
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 from addgp.likelihoods.spread import Curves
 from addgp.mcmc.noise import Noise, update_curves
 from addgp.mcmc.problem import Problem
-from addgp.mcmc.regime import pilot
+from addgp.mcmc.regime import held_out_errors, pilot
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.climb import climb
@@ -17,28 +17,23 @@ SURE = 0.9
 
 @one_thread()
 def learn_weighting(problem: Problem, sampler: Sampler | None) -> Curves:
-    """Curves fitted to a pilot's leave-one-out errors, unless weighing by them makes those errors larger.
+    """Curves fitted to a pilot's leave-one-out errors, unless weighing by them makes those errors larger, or biased.
 
-    It does where the rows that look noisy are those in which f itself varies most.
+    It does where the rows that look noisy are those in which f itself varies most, or a skewed noise has its tail.
     """
     if not problem.noise_varies:
         return {}
     sampler = sampler or pilot(problem)
     few, gross = sampler.problem, sampler.noise.gross
-    before = _errors(sampler)
+    before = held_out_errors(sampler)
     if not (curves := _mean_curves(few, gross, before)):
         return {}
     sampler = Sampler(replace(few, weighting=curves), sampler.pause(), [f.shortlist for f in sampler.functions])
     climb(sampler.active.engine, sampler.active.prior)
-    after = _errors(sampler)
+    after = held_out_errors(sampler)
     worse = after @ after > (1 + TUNING.tolerated_loss) * (before @ before)
-    return {} if worse else _mean_curves(few, gross, after)
-
-
-def _errors(sampler: Sampler) -> np.ndarray:
-    errors = sampler.problem.data.y - sampler.problem.data.offset - sampler.held_out()[0]
-    errors[sampler.noise.gross] = 0
-    return errors
+    biased = after.sum() ** 2 > after @ after  # by over one standard error
+    return {} if worse or biased else _mean_curves(few, gross, after)
 
 
 def _mean_curves(problem: Problem, gross: np.ndarray, errors: np.ndarray) -> Curves:

@@ -41,6 +41,9 @@ def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tup
     pilots = pilot(problem), pilot(dense)
     margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * pilots[0].problem.n
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
+    if sparse_wins and not problem.likelihood.has_latents:  # evidence also rewards fitting most rows exactly
+        sparse, many_way = (np.linalg.norm(held_out_errors(each)) for each in pilots)
+        sparse_wins = sparse < TUNING.sparse_error * many_way
     return (
         (problem, pilots[0])
         if sparse_wins
@@ -71,10 +74,10 @@ def with_cells(problem: Problem, sampler: Sampler, size: int | None = None) -> P
 
 def pilot(problem: Problem) -> Sampler:
     """The best chain of a short run on some of the rows. Its seed is fixed, so that the data alone decide."""
-    (chains, sweeps), cheap = TUNING.dense_pilot, problem.n <= TUNING.cheap_rows
+    chains, sweeps = TUNING.dense_pilot
     if not problem.priors[0].joint:
-        problem, (chains, sweeps) = replace(problem, low_rank_only=not cheap, engine="auto"), TUNING.sparse_pilot
-        sweeps *= 1 + cheap
+        problem = replace(problem, low_rank_only=problem.n > TUNING.cheap_rows, engine="auto")
+        chains, sweeps = TUNING.sparse_pilots[problem.n > 2 * TUNING.cheap_rows]
     problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
     run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
     return Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
@@ -90,6 +93,13 @@ def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
 
     states = (function.engine.state for function in sampler.functions)
     return tuple(replace(state, linear=tuple(map(rebound, state.linear))) for state in states)
+
+
+def held_out_errors(sampler: Sampler) -> np.ndarray:
+    """Of each row's pseudo-response as the others predict it, and 0 for a gross error."""
+    errors = sampler.active.engine.pseudo.target - sampler.held_out()[0]
+    errors[sampler.noise.gross] = 0
+    return errors
 
 
 def log_evidence(sampler: Sampler) -> float:

@@ -203,10 +203,16 @@ class Sampler:
         return Conditional(self.active.engine).leave_one_out()
 
     def stop_taming(self) -> None:
-        """Set aside the rows that the others make gross errors."""
-        (means, variances), self.taming = self.held_out(), False
+        """Set aside the rows that the others make gross errors. Far rows that foretell each other are signal."""
+        (means, variances), problem, self.taming = self.held_out(), self.problem, False
         eta, given = self._real_law(means, self.sigma)
-        self.noise = replace(self.noise, gross=draw_gross(self.problem, eta, self._widened(given, variances), self.rng))
+        gross = draw_gross(problem, eta, self._widened(given, variances), self.rng)
+        if len(gross) > 1 and not self.likelihood.has_latents:
+            self.data = problem.weighted
+            self._observe(self.active, self.fitted)
+            errors = problem.data.y - eta
+            gross = gross[(self.held_out()[0] - means)[gross] / errors[gross] < TUNING.foretold]
+        self.noise = replace(self.noise, gross=gross)
         self.data = self.noise.seen(self.problem)
         self._observe(self.active, self.fitted)
 

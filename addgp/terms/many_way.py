@@ -17,7 +17,7 @@ from addgp.kernels.product import coordinates
 from addgp.terms.amplitudes import Amplitude, log_normal, log_slope
 
 # The distance d between typical rows is FARTHEST·expit(t), with t normal. Rows that are all far apart are noise.
-FARTHEST, DISTANCE_MEAN, DISTANCE_SD = 1.5, -1.2, 1.5
+FARTHEST, DISTANCE_MEAN, DISTANCE_SD = 2.25, -1.7, 1.5
 NARROWEST_BAND = 100
 ROUGH_DTYPE = torch.float32  # harmless beside a rough term's own variance from row to row, and half the memory
 
