@@ -21,7 +21,7 @@ from addgp.likelihoods import PseudoData
 from addgp.mcmc.coordinates import Point, ever_present
 from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
-from addgp.prior import State, many_way
+from addgp.prior import State
 from addgp.terms import Fixed, Linear, many_way
 from addgp.terms.intercept import Intercept
 

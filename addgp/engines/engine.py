@@ -79,7 +79,7 @@ class Engine:
     def __init__(self, rows: Rows, plan: Plan, pseudo: PseudoData, state: State, noise_floor: float) -> None:
         self.rows, self.plan, self.n = rows, plan, rows.n
         self.truncation = Truncation(rows, noise_floor**2, plan.cap)
-        self.work, self._dtype = 0.0, torch.float32 if plan.single else torch.float64
+        self.work, self._noise_floor = 0.0, noise_floor
         self.failures = 0
         self.members = None if plan.cells is None else torch.tensor(plan.cells.members, device=rows.device)
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
@@ -152,6 +152,9 @@ class Engine:
         self.target = torch.tensor(pseudo.target, device=device)
         self.precision = None if pseudo.precision is None else torch.tensor(pseudo.precision, device=device)
         fit = self._factorise(state, blocks, [self.target[None], *features], dense)
+        if fit is None and self.plan.single:
+            self.plan = replace(self.plan, single=False)
+            return self._observe(pseudo, state, *self._represent(state.terms))
         if fit is None:
             raise FloatingPointError("The covariance is too ill-conditioned. Raise the lower end of sigma_range.")
         self.commit(fit)
@@ -161,7 +164,10 @@ class Engine:
         features = []
         dense: dict[Unit, Tensor] = {}
         if self.plan.cells and (joint := tuple(term for term in terms if isinstance(term, Joint))):
-            patchwork, size = Patchwork(joint, self.rows, self.plan.cells, self._dtype), len(self.plan.cells.inducing)
+            patchwork, size = (
+                Patchwork(joint, self.rows, self.plan.cells, self._dtype(None)),
+                len(self.plan.cells.inducing),
+            )
             blocks.append(Block(patchwork, size))
             features.append(by_row(patchwork.features, self.members, self.n).T.double())
             dense[patchwork], terms = patchwork.residual(), tuple(term for term in terms if term not in joint)
@@ -177,7 +183,7 @@ class Engine:
                     features.append(term.features(self.rows))
                 continue
             if isinstance(term, Joint):
-                dense[term] = term.kind.covariance(term, self.rows, self._dtype)
+                dense[term] = term.kind.covariance(term, self.rows, self._dtype(term))
                 self.work += CELL_COST * self.n**2 * (0.8 + len(term.rates) / 30)
                 continue
             x = self.rows.take(term.B)
@@ -199,6 +205,11 @@ class Engine:
                 features.append(values)
                 self.work += values.numel() * (CELL_COST + FLOP_COST * len(values))
         return blocks, features, dense
+
+    def _dtype(self, term: Joint | None) -> torch.dtype:
+        """Of a many-way term's matrix, or of a patchwork, which is never summed over all rows."""
+        is_small = term is None or 3 * self.n * term.L**2 < SINGLE_PRECISION_LIMIT * self._noise_floor**2
+        return torch.float32 if self.plan.single and is_small else torch.float64
 
     def _gram(self, term: Linear) -> Tensor:
         """A linear term's covariance at L = 1, kept while its local scales stay."""

@@ -14,6 +14,7 @@ from scipy import special
 
 from addgp.likelihoods import Given, Observations
 from addgp.likelihoods.base import Values
+from addgp.likelihoods.measurement import GROSS_SDS
 from addgp.likelihoods.spread import WIDEST_LOG, Curves, bounded
 from addgp.mcmc.metropolis import accept
 from addgp.mcmc.problem import Problem
@@ -36,6 +37,21 @@ class Noise:
         rows = np.zeros(problem.n, dtype=bool)
         rows[self.gross] = True
         return problem.likelihood.ignoring(problem.weighted, rows) if len(self.gross) else problem.weighted
+
+
+def widened(problem: Problem, given: Given, f: np.ndarray, variances: np.ndarray | None) -> Given:
+    """The law by which rows are judged, where the other rows give f these means and variances.
+
+    A model is too sure of f where it fails, so its doubt counts several times. But a term that walls off one row
+    leaves any doubt there, so a row gets more than the usual one only as far as it is predicted to be unusual.
+    """
+    if not problem.likelihood.has_sigma:
+        return given
+    doubts = np.zeros(1) if variances is None else TUNING.doubt_of_f * variances
+    doubts = doubts.clip(usual := np.median(doubts), np.maximum(2 * usual, np.square((f - np.median(f)) / 4)))
+    data = problem.data
+    least = np.std((data.y - data.offset)[problem.likelihood.bulk(data)]) / GROSS_SDS  # less is a flaw of the model
+    return given._replace(sigma=np.sqrt(np.square(given.sigma) + doubts).clip(least))
 
 
 def draw_gross(problem: Problem, eta: np.ndarray, given: Given, rng: np.random.Generator) -> np.ndarray:

@@ -25,12 +25,12 @@ def learn_weighting(problem: Problem, sampler: Sampler | None) -> Curves:
         return {}
     sampler = sampler or pilot(problem)
     few, gross = sampler.problem, sampler.noise.gross
-    before = held_out_errors(sampler)
+    before = held_out_errors(sampler, gross)
     if not (curves := _mean_curves(few, gross, before)):
         return {}
     sampler = Sampler(replace(few, weighting=curves), sampler.pause(), [f.shortlist for f in sampler.functions])
     climb(sampler.active.engine, sampler.active.prior)
-    after = held_out_errors(sampler)
+    after = held_out_errors(sampler, gross)
     worse = after @ after > (1 + TUNING.tolerated_loss) * (before @ before)
     biased = after.sum() ** 2 > after @ after  # by over one standard error
     return {} if worse or biased else _mean_curves(few, gross, after)

@@ -42,7 +42,8 @@ def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tup
     margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * pilots[0].problem.n
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
     if sparse_wins and not problem.likelihood.has_latents:  # evidence also rewards fitting most rows exactly
-        sparse, many_way = (np.linalg.norm(held_out_errors(each)) for each in pilots)
+        gross = np.intersect1d(*(each.noise.gross for each in pilots))
+        sparse, many_way = (np.linalg.norm(held_out_errors(each, gross)) for each in pilots)
         sparse_wins = sparse < TUNING.sparse_error * many_way
     return (
         (problem, pilots[0])
@@ -95,10 +96,10 @@ def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
     return tuple(replace(state, linear=tuple(map(rebound, state.linear))) for state in states)
 
 
-def held_out_errors(sampler: Sampler) -> np.ndarray:
-    """Of each row's pseudo-response as the others predict it, and 0 for a gross error."""
-    errors = sampler.active.engine.pseudo.target - sampler.held_out()[0]
-    errors[sampler.noise.gross] = 0
+def held_out_errors(sampler: Sampler, gross: np.ndarray) -> np.ndarray:
+    """Of each response as the other rows predict it, and 0 in the `gross` rows."""
+    errors = sampler.problem.data.y - sampler.problem.data.offset - sampler.held_out()[0]
+    errors[gross] = 0
     return errors
 
 

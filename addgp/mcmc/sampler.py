@@ -14,7 +14,7 @@ from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.metropolis import accept, slice_draw
 from addgp.mcmc.moves import update_sigma
-from addgp.mcmc.noise import Noise, draw_gross, update_curves
+from addgp.mcmc.noise import Noise, draw_gross, update_curves, widened
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler
@@ -44,8 +44,8 @@ class Sampler:
         self.fitted = known or [np.zeros(problem.n)] * len(chain.positions)
         sigma, self.noise = chain.positions[0].state.sigma, chain.noise
         self.data = self.noise.seen(problem)
-        if taming:  # at first only what would swamp everything is pulled in
-            self.data = self._tamed(self.fitted[0], sigma * (1.0 if known else TUNING.first_taming))
+        if taming:
+            self.data = self._tamed(self.fitted[0], sigma)
         self.functions = [
             FunctionSampler(problem, k, start, self._pseudo_data(k, self.fitted, sigma), shortlists[k], self.rng)
             for k, start in enumerate(chain.positions)
@@ -205,15 +205,14 @@ class Sampler:
     def stop_taming(self) -> None:
         """Set aside the rows that the others make gross errors. Far rows that foretell each other are signal."""
         (means, variances), problem, self.taming = self.held_out(), self.problem, False
-        eta, given = self._real_law(means, self.sigma)
-        gross = draw_gross(problem, eta, self._widened(given, variances), self.rng)
+        eta, given = self._judged_law(means, self.sigma, variances)
+        gross = draw_gross(problem, eta, given, self.rng)
         if len(gross) > 1 and not self.likelihood.has_latents:
             self.data = problem.weighted
             self._observe(self.active, self.fitted)
-            errors = problem.data.y - eta
-            gross = gross[(self.held_out()[0] - means)[gross] / errors[gross] < TUNING.foretold]
+            gross = gross[(self.held_out()[0] - means)[gross] / (problem.data.y - eta)[gross] < TUNING.foretold]
         self.noise = replace(self.noise, gross=gross)
-        self.data = self.noise.seen(self.problem)
+        self.data = self.noise.seen(problem)
         self._observe(self.active, self.fitted)
 
     def _update_rows(self, sigma: float) -> None:
@@ -233,22 +232,15 @@ class Sampler:
             self.noise = replace(self.noise, curves=curves)
         if not (self._judges_rows or len(self.noise.gross)):
             return self.noise
-        gross = draw_gross(problem, *self._real_law(f, sigma), self.rng)
+        gross = draw_gross(problem, *self._judged_law(f, sigma), self.rng)
         return replace(self.noise, gross=gross if self.warming else np.intersect1d(gross, self.noise.gross))
 
     def _tamed(self, f: np.ndarray, sigma: float, variances: np.ndarray | None = None) -> Observations:
-        eta, given = self._real_law(f, sigma)
-        given = given if variances is None else self._widened(given, variances)
-        return self.likelihood.tamed(self.problem.weighted, eta, given)
+        return self.likelihood.tamed(self.problem.weighted, *self._judged_law(f, sigma, variances))
 
-    def _widened(self, given: Given, variances: np.ndarray) -> Given:
-        """A model is too sure of f where it fails, so a row must be far beyond both its doubt and the usual error."""
-        return self.likelihood.absorb(given, TUNING.doubt_of_f * np.maximum(variances, np.median(variances))) or given
-
-    def _real_law(self, f: np.ndarray, sigma: float) -> tuple[np.ndarray, Given]:
-        """Of the responses as they were given."""
+    def _judged_law(self, f: np.ndarray, sigma: float, variances: np.ndarray | None = None) -> tuple[np.ndarray, Given]:
         given = Given(self.noise.row_sigma(self.problem, sigma), self.parameters, tuple(self.fitted[1:]))
-        return f + self.problem.data.offset, given
+        return f + self.problem.data.offset, widened(self.problem, given, f, variances)
 
     def _observe(self, function: FunctionSampler, fitted: list[np.ndarray]) -> None:
         function.engine.observe(self._pseudo_data(function.index, fitted, self.sigma), function.engine.state.sigma)

@@ -78,9 +78,8 @@ class Tuning:
 
     # Warm-up
     taming: float = 0.3  # the share of warm-up in which far responses are pulled in, and none is set aside
-    first_taming: float = 4.0  # times the usual limit, before anything is fitted: a cluster of far rows may be signal
-    doubt_of_f: float = 6.0  # times its variance, when a row is judged by the others
-    foretold: float = 0.3  # the part of a far row's error that the other far rows must predict
+    doubt_of_f: float = 3.0  # times its variance, when a row is judged by the others
+    foretold: float = 0.4  # the part of a far row's error that the other far rows must predict
     settling_turns: int = 6  # at most, of ascent and taming; each brings a wild row several times nearer
     # Chains and sweeps, for few rows and for more: enough to find what stands out from the noise.
     sparse_pilots: tuple[tuple[int, int], ...] = ((2, 25), (1, 25))
@@ -88,7 +87,7 @@ class Tuning:
     dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
     # In log evidence, which is unsure by about the first. The second is per row: components mix worse on more.
     sparse_margin: tuple[float, float] = (3.0, 0.01)
-    sparse_error: float = 1.25  # and their leave-one-out error may be at most this many times the many-way terms'
+    sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 300  # the most that a component of a larger pilot may have
     costly_sweeps: int = 4  # in a row, after which a dense component is no passing visitor, and gradients begin
