@@ -35,9 +35,19 @@ def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Pro
 
 @one_thread()
 def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[Problem, Sampler | None]:
-    """The problem to sample, and its pilot if there was a choice."""
-    if problem.settings.many_way != "auto" or not (dense := dense_variant(problem, build)).priors[0].joint:
-        return (with_cells(problem, pilot(problem)) if _needs_cells(problem) else problem), None
+    """The problem to sample, and its pilot if it needed one."""
+    chosen, sampler = _compared(problem, build) if problem.settings.many_way == "auto" else (problem, None)
+    if chosen.priors[0].joint and not _fits_densely(chosen):
+        sampler = sampler or pilot(chosen)
+        chosen = with_cells(chosen, sampler)
+    return chosen, sampler
+
+
+def _compared(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[Problem, Sampler | None]:
+    dense = dense_variant(problem, build)
+    # Many rows can tell which of many columns matter. Terms without relevances cannot, and a pilot would not show it.
+    if not any(kind.separate or _fits_densely(dense) for kind in dense.priors[0].joint):
+        return problem, None
     pilots = pilot(problem), pilot(dense)
     margin = TUNING.sparse_margin[0] + TUNING.sparse_margin[1] * pilots[0].problem.n
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
@@ -45,18 +55,14 @@ def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tup
         gross = np.intersect1d(*(each.noise.gross for each in pilots))
         sparse, many_way = (np.linalg.norm(held_out_errors(each, gross)) for each in pilots)
         sparse_wins = sparse < TUNING.sparse_error * many_way
-    return (
-        (problem, pilots[0])
-        if sparse_wins
-        else (with_cells(dense, pilots[1]) if _needs_cells(dense) else dense, pilots[1])
-    )
+    return (problem, pilots[0]) if sparse_wins else (dense, pilots[1])
 
 
-def _needs_cells(problem: Problem) -> bool:
-    return bool(problem.priors[0].joint) and not Plan.choose(problem.engine, problem.n).dense
+def _fits_densely(problem: Problem) -> bool:
+    return Plan.choose(problem.engine, problem.n).dense
 
 
-def with_cells(problem: Problem, sampler: Sampler, size: int | None = None) -> Problem:
+def with_cells(problem: Problem, sampler: Sampler) -> Problem:
     """Cells are cut across the columns along which the pilot's terms vary most."""
     terms, is_number = sampler.active.engine.state.joint, problem.domain.encoder.level_counts == 0
 
@@ -69,7 +75,7 @@ def with_cells(problem: Problem, sampler: Sampler, size: int | None = None) -> P
             )
         return claims * np.where(is_number, 1.0, 1e-9)
 
-    size = size or cell_size(problem.n, sum(len(term.rates) for term in terms))
+    size = cell_size(problem.n, sum(len(term.rates) for term in terms))
     return replace(problem, cells=Cells.fit(problem.design.unit, size, widths))
 
 

@@ -82,14 +82,14 @@ class Tuning:
     foretold: float = 0.4  # the part of a far row's error that the other far rows must predict
     settling_turns: int = 6  # at most, of ascent and taming; each brings a wild row several times nearer
     # Chains and sweeps, for few rows and for more: enough to find what stands out from the noise.
-    sparse_pilots: tuple[tuple[int, int], ...] = ((2, 25), (1, 25))
+    sparse_pilots: tuple[tuple[int, int], ...] = ((2, 30), (1, 20))
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
     dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
     # In log evidence, which is unsure by about the first. The second is per row: components mix worse on more.
     sparse_margin: tuple[float, float] = (3.0, 0.01)
     sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
-    pilot_features: int = 300  # the most that a component of a larger pilot may have
+    pilot_features: int = 200  # the most that a component of a larger pilot may have
     costly_sweeps: int = 4  # in a row, after which a dense component is no passing visitor, and gradients begin
     climb_steps: int = 8  # Fisher scoring seldom needs more than five
     small_gain: float = 0.5  # in log posterior; an ascent that gains less has come as near as a draw would be

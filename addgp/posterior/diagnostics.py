@@ -47,7 +47,12 @@ def notes(fit: Fit) -> list[str]:
         )
     bases = (part.basis for function in fit.drawn for part in function.parts)
     counts = [len(b.centres) for b in bases if isinstance(b, SectionBasis) and b.centres is not None]
-    if counts:
+    if cells := problem.cells:
+        found.append(
+            f"The many-way terms are exact within {len(cells.members):,} cells of near rows, which "
+            f"{len(cells.inducing):,} inducing rows link. Effects and curves leave out the detail within a cell."
+        )
+    elif counts:
         found.append(
             f"Some components were too rough for an exact basis and use up to {max(counts):,} inducing rows. "
             "Finer detail counts as uncertainty in f."
