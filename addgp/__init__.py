@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from addgp.estimators import AddGPClassifier, AddGPRegressor
+    from addgp.estimators import AddGPClassifier, AddGPRegressor, AddGPSurvival
     from addgp.model import AddGP
     from addgp.posterior import ConvergenceWarning, ExtrapolationWarning
     from addgp.result import Posterior, load, pool
@@ -14,6 +14,7 @@ __all__ = [
     "AddGP",
     "AddGPClassifier",
     "AddGPRegressor",
+    "AddGPSurvival",
     "ConvergenceWarning",
     "ExtrapolationWarning",
     "Posterior",
@@ -26,6 +27,7 @@ _HOMES = {
     "AddGP": "model",
     "AddGPClassifier": "estimators",
     "AddGPRegressor": "estimators",
+    "AddGPSurvival": "estimators",
     "ConvergenceWarning": "posterior",
     "ExtrapolationWarning": "posterior",
     "Posterior": "result",

@@ -90,9 +90,7 @@ class AddGPModel(Model):
             covariance = covariance + torch.diag_embed(variances).unsqueeze(MCMC_DIM)
         elif observation_noise:
             if not self.has_noise:
-                raise ValueError(
-                    "Binary outcomes and counts have no noise on the link scale. Leave observation_noise out."
-                )
+                raise ValueError("This likelihood has no noise on the link scale. Leave observation_noise out.")
             covariance = covariance + torch.diag_embed(noise)
         # As an operator the covariance is factored only when sampled, and may be singular at repeated points.
         mixture = GaussianMixturePosterior(

@@ -10,10 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
+from addgp.data import Response
 from addgp.data.columns import numbers
 from addgp.data.estimator import TableEstimator
+from addgp.data.outcome import times
 from addgp.data.tables import as_frame, as_series, plain
-from addgp.likelihoods import Bernoulli, likelihood_of
+from addgp.likelihoods import Bernoulli, Categorical, Survival, likelihood_of
 from addgp.model import AddGP
 
 
@@ -102,13 +104,15 @@ class AddGPRegressor(RegressorMixin, _Estimator):
     sigma_range: tuple[float, float] | None = None
     standardize: bool | None = None
     merge_copies: bool | None = None
+    floor_at_zero: bool | None = None
     transform_y: bool | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Sample the posterior. `sample_weight` holds precisions, and a row of weight zero is left out."""
         model = self._model()
-        if isinstance(likelihood_of(model.likelihood), Bernoulli):
-            raise ValueError('likelihood="bernoulli" is for two labels. Use AddGPClassifier.')
+        if isinstance(law := likelihood_of(model.likelihood), Bernoulli | Categorical | Survival):
+            other = AddGPSurvival if isinstance(law, Survival) else AddGPClassifier
+            raise ValueError(f"likelihood={law.name!r} is not for regression. Use {other.__name__}.")
         X, y = self._checked(X, reset=True), self._target(y)
         if sample_weight is not None:
             weights = as_series(sample_weight, "sample_weight", X)
@@ -131,47 +135,123 @@ class AddGPRegressor(RegressorMixin, _Estimator):
         X = self._checked(X, reset=False)
         return self.posterior_.interval(X, level, noise, offset=offset)
 
+    def predict_quantiles(self, X: Any, q: Any, offset: Any = None) -> np.ndarray:
+        """Rows × `q`: quantiles of a new response."""
+        X = self._checked(X, reset=False)
+        return self.posterior_.quantile(X, q, offset=offset)
 
-@dataclass(eq=False, repr=False)
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class AddGPClassifier(ClassifierMixin, _Estimator):
-    """Additive Gaussian process classification of two labels, with a logit link.
+    """Additive Gaussian process classification, with a logit link for two labels and a softmax for more.
 
     It takes the keywords of `AddGPRegressor`, except those from `likelihood` to `transform_y`.
 
     Attributes:
-        classes_: The two labels, sorted.
-        posterior_: The fitted `Posterior`. It predicts the probability of `classes_[1]`.
+        event: Of two labels, the one whose probability `posterior_` describes. The default is `classes_[1]`.
+        ordered: Whether the labels have an order: that of an ordered categorical, or of whole numbers.
+        classes_: The labels, sorted. The columns of `predict_proba` follow them, whatever `event` is.
+        posterior_: The fitted `Posterior`.
     """
+
+    event: Any = None
+    ordered: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         """Sample the posterior."""
-        model = self._model(likelihood="bernoulli")
         X, y = self._checked(X, reset=True), self._target(y)
         labels = np.asarray(y)
-        if not pd.isna(labels).any():  # a missing value gets the model's own message, which names its row
-            kind = type_of_target(labels, input_name="y", raise_unknown=True)
-            if kind != "binary":
-                raise ValueError(
-                    f"Only binary classification is supported, and y is {kind}. Merge its values into two labels, "
-                    "or use sklearn.multiclass.OneVsRestClassifier."
-                )
+        if not pd.isna(labels).any() and type_of_target(labels, "y", raise_unknown=True) == "continuous":
+            raise ValueError("Unknown label type: y is continuous. Pass labels, or use AddGPRegressor.")
+        classes = Response.of_classes(as_series(y, "y", X)).labels if len(labels) > 1 else [None]
+        if self.ordered or len(classes) > 2:
+            model = self._model(likelihood="ordinal" if self.ordered else "categorical")
+        else:
+            model = self._model(likelihood="bernoulli", event=classes[-1] if self.event is None else self.event)
         self._sample(model, X, y)
         originals = {plain(label): label for label in np.unique(labels)}
-        self.classes_ = np.array([originals[label] for label in self.posterior_.response.classes], dtype=labels.dtype)
+        self.classes_ = np.array([originals[label] for label in classes], dtype=labels.dtype)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The posterior probability of each of `classes_`: rows × 2."""
+        """The posterior probability of each of `classes_`: rows × classes."""
         X = self._checked(X, reset=False)
-        probability = self.posterior_.predict(X)
-        return np.column_stack([1 - probability, probability])
+        frame = self.posterior_.predict_proba(X)
+        chances = frame.to_numpy()[:, [list(frame).index(plain(label)) for label in self.classes_]]
+        return chances / chances.sum(1, keepdims=True)  # an ordered categorical may have levels that no row has
 
     def predict(self, X: Any) -> np.ndarray:
-        """The more probable label."""
-        more_probable = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[more_probable]
+        """The most probable label."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+
+@dataclass(eq=False, repr=False)
+class AddGPSurvival(_Estimator):
+    """Additive Gaussian process survival analysis, with the methods of scikit-survival's estimators.
+
+    It takes the keywords of `AddGPRegressor`, except those from `likelihood` to `transform_y`.
+
+    Attributes:
+        unique_times_: The distinct training times.
+        posterior_: The fitted `Posterior`.
+    """
+
+    def fit(self, X: Any, y: Any, entry: Any = None) -> Self:
+        """Sample the posterior. `y` is a structured array of (event, time), and `entry` has any late entry times."""
+        self._sample(self._model(likelihood="survival"), self._checked(X, reset=True), y, entry=entry)
+        self.unique_times_ = np.unique(self.posterior_.record.problem.data.y)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A risk score: the expected time lost to the event before follow-up ends."""
+        X = self._checked(X, reset=False)
+        return self.posterior_.response.periods.end - self.posterior_.predict(X)
+
+    def predict_survival_function(self, X: Any, return_array: bool = False) -> np.ndarray:
+        """A function of time for each row, or with `return_array` their values at `unique_times_`."""
+        X = self._checked(X, reset=False)
+        return self._curves(self.posterior_.survival(X, self.unique_times_), return_array, start=1.0)
+
+    def predict_cumulative_hazard_function(self, X: Any, return_array: bool = False) -> np.ndarray:
+        """The same for minus the logarithm of survival."""
+        return self._curves(-np.log(self.predict_survival_function(X, True).clip(1e-300)), return_array, start=0.0)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's concordance index: the share of comparable pairs whose earlier event has the higher risk."""
+        risks, outcome = self.predict(X), times(y, X)
+        when = outcome.values.to_numpy(dtype=float)
+        happened = np.ones(len(when), dtype=bool) if outcome.bounds is None else np.isfinite(outcome.bounds[:, 1])
+        right = pairs = 0.0
+        for row in np.flatnonzero(happened):
+            later = risks[(when > when[row]) | ((when == when[row]) & ~happened)]
+            right, pairs = right + (np.sign(risks[row] - later) + 1).sum() / 2, pairs + len(later)
+        if not pairs:
+            raise ValueError("y has no event that another row outlives, so no pair of rows can be compared.")
+        return float(right / pairs)
+
+    def _curves(self, values: np.ndarray, as_array: bool, start: float) -> np.ndarray:
+        return values if as_array else np.fromiter((_Curve(self.unique_times_, row, start) for row in values), object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.target_tags.required = True
         return tags
+
+
+@dataclass(frozen=True, eq=False)
+class _Curve:
+    """It has the attributes of scikit-survival's `StepFunction`, and is straight between its points."""
+
+    x: np.ndarray
+    y: np.ndarray
+    start: float
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        return 0.0, float(self.x[-1])
+
+    def __call__(self, time: Any) -> Any:
+        if not np.all((np.asarray(time) >= 0) & (np.asarray(time) <= self.x[-1])):
+            raise ValueError(f"The time must lie from 0 to {self.x[-1]:g}. posterior_.survival goes further.")
+        return np.interp(time, np.append(0.0, self.x), np.append(self.start, self.y))

@@ -47,8 +47,11 @@ class AddGP(Settings):
         bounds: Known column ranges: one (low, high), a pair per column, or a dict from column to pair.
         standardize: False leaves y unscaled. With `bounds` too, the prior does not depend on the data.
         likelihood: Unset, normal noise with a rare gross error allowed for. Otherwise "gaussian" (the paper's noise),
-            "student", "bernoulli" (logit link), "negative_binomial" (log link), or your own
-            `addgp.likelihoods.Likelihood`.
+            "student", "bernoulli" (logit link), "negative_binomial" (log link), "positive" (zeros allowed),
+            "ordinal", "categorical", "survival", or your own `addgp.likelihoods.Likelihood`.
+        event: The label whose probability "bernoulli" gives. By default it is the one that sorts last, unless that
+            is evidently no event, as "control" is beside "case".
+        floor_at_zero: With `likelihood` unset, keep predictions and intervals above zero where y stops there.
         varying_noise: With `likelihood` unset, the noise's sd has a sparse additive model of its own.
         always: Confounders. Each has a vague straight line and a smooth curve, and may modify other effects unless it
             is `main_only`.
@@ -102,6 +105,8 @@ class AddGP(Settings):
         device: Any = "cpu",
         weights: Any = None,
         offset: Any = None,
+        censored: Any = None,
+        entry: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
         start: Posterior | None = None,
     ) -> Posterior:
@@ -109,7 +114,8 @@ class AddGP(Settings):
 
         Args:
             X: An array, tensor or data frame, in the user's units.
-            y: One response per row.
+            y: One response per row. A censored one is written as "<0.05" or ">200". For "survival" it is
+                scikit-survival's array of (event, time), or a frame of the same.
             draws: Kept sweeps per chain. By default at least 100, and more until the findings have converged.
             warmup: Discarded sweeps per chain. By default 50, or 100 from 1,500 rows, or 30 with many-way terms.
             chains: By default 4, or 2 from 1,500 rows, and with many-way terms from 400.
@@ -120,6 +126,8 @@ class AddGP(Settings):
             device: The torch device for the linear algebra.
             weights: Precisions: row i has noise variance σ² / weights[i].
             offset: A known term of each row on the link scale, such as the log of an exposure.
+            censored: `(lower, upper)`, the bounds of each response: infinite where open, and equal where it is exact.
+            entry: For "survival", the time at which each row came under observation.
             checkpoint: A file for the run's progress. The same call resumes from it.
             start: A posterior on the same columns whose last states the chains start from, after a short warm-up.
         """
@@ -127,7 +135,7 @@ class AddGP(Settings):
         lengths, number = _given_lengths(chains=chains, warmup=warmup, draws=draws), _seed_number(seed)
 
         def build(settings: Settings) -> Problem:
-            return replace(Problem.of(settings, X, y, weights, offset, engine), device=str(device))
+            return replace(Problem.of(settings, X, y, weights, offset, engine, censored, entry), device=str(device))
 
         problem = build(self)
         adjustments = sum(sum(kind.adjustments(problem.domain).values()) for kind in problem.priors[0].linear)
@@ -213,6 +221,8 @@ def _last_states(start: Posterior, problem: Problem) -> list[tuple[State, ...]]:
     before, encoder = start.record.problem, problem.domain.encoder
     if before.domain.encoder.columns != encoder.columns or not is_same_call(before.settings, problem.settings):
         raise ValueError("start must be a posterior of the same settings on the same columns. Leave it out to refit.")
+    if before.law.functions != problem.law.functions:  # as when a class is new
+        return []
     # New rows can make a constant column usable, which renumbers the predictors, or change which terms there are.
     if before.domain.encoder.predictors != encoder.predictors or _terms(before) != _terms(problem):
         return []

@@ -13,13 +13,14 @@ import numpy as np
 from addgp._util.arguments import check_count
 from addgp._util.delegation import delegate
 from addgp.data import Encoder, Response
-from addgp.data.tables import Label
+from addgp.data.events import class_code
+from addgp.data.tables import Label, as_frame
 from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.convergence import Convergence
 from addgp.interpret.credible_sets import credible_sets
 from addgp.interpret.families import families
-from addgp.interpret.findings import Findings
+from addgp.interpret.findings import PLAIN_VIEW, Findings, View
 from addgp.interpret.outliers import outliers
 from addgp.interpret.pooled import PooledFindings
 from addgp.interpret.shapes import Shapes
@@ -27,6 +28,7 @@ from addgp.interpret.structure import Structure
 from addgp.mcmc.run import advance
 from addgp.posterior.exact_gp import DrawGP
 from addgp.posterior.prediction import Predictor
+from addgp.posterior.survival import checked_times, survival, survival_interval
 from addgp.posterior.tables import Tables
 from addgp.posterior.unfamiliar import unfamiliar
 from addgp.prior import Settings
@@ -52,17 +54,21 @@ class Posterior:
     One that `addgp.pool` made has several `records`, and `record` is the first.
     """
 
-    def __init__(self, record: Record, shown: int = 0, others: Sequence[Record] = ()) -> None:
-        self.record, self.records, self._shown = record, [record, *others], shown
-        self.findings = PooledFindings(self.records, shown) if others else Findings(record, shown)
+    def __init__(self, record: Record, view: View = PLAIN_VIEW, others: Sequence[Record] = ()) -> None:
+        self.record, self.records = record, [record, *others]
+        self.findings = PooledFindings(self.records, view) if others else Findings(record, view)
 
-    predict: Callable[..., Any] = delegate("findings.predictor", Predictor.predict)
-    interval = delegate("findings.predictor", Predictor.interval)
+    predict: Callable[..., Any] = delegate("findings.predictor", _overridable(Predictor.predict))
+    interval = delegate("findings.predictor", _overridable(Predictor.interval))
+    quantile = delegate("findings.predictor", Predictor.quantile)
+    predict_proba = delegate("findings.predictor", Predictor.predict_proba)
+    survival = delegate("findings.whole", survival)
+    survival_interval = delegate("findings.whole", survival_interval)
     noise = delegate("findings.predictor", Predictor.noise)
     unfamiliar = delegate("findings.fit", unfamiliar)
     log_predictive_density = delegate("findings.predictor", Predictor.log_predictive_density)
-    sample_predictive = delegate("findings.predictor", Predictor.sample_predictive)
-    sample_functions = delegate("findings.predictor", Predictor.sample_functions)
+    sample_predictive = delegate("findings.predictor", _overridable(Predictor.sample_predictive))
+    sample_functions = delegate("findings.predictor", _overridable(Predictor.sample_functions))
 
     draws = property(delegate("findings.tables", Tables.draws))
     components = property(delegate("findings.tables", Tables.components))
@@ -71,20 +77,21 @@ class Posterior:
     moves = delegate("findings.tables", Tables.moves)
 
     effects = delegate("findings.structure", Structure.effects)
-    trends = delegate("findings.structure", Structure.trends)
+    trends = delegate("findings.structure", _overridable(Structure.trends))
     importance = delegate("findings.structure", Structure.importance)
     select = delegate("findings.structure", Structure.select)
     credible_sets = delegate("findings.structure", credible_sets)
     families = delegate("findings.structure", families)
     sobol = delegate("findings.structure", Structure.sobol)
     inclusion = delegate("findings.structure", Structure.inclusion)
-    bayes_factors = delegate("findings.structure", Structure.bayes_factors)
+    bayes_factors = delegate("findings.structure", _overridable(Structure.bayes_factors))
     leading = delegate("findings.structure", Structure.leading)
     mean_shares = property(attrgetter("findings.structure.mean_shares"))
     response_variances = property(attrgetter("findings.structure.response_variances"))
 
     curve = delegate("findings.shapes", Shapes.curve)
     contributions = delegate("findings.shapes", _overridable(Shapes.contributions))
+    shap_values = delegate("findings.shapes", _overridable(Shapes.shap_values))
     axis = delegate("findings.shapes", Shapes.axis)
     slices = delegate("findings.shapes", Shapes.slices)
     effect_draws = delegate("findings.shapes", _overridable(Shapes.effect_draws))
@@ -96,7 +103,7 @@ class Posterior:
     contrast_ends = delegate("findings.contrasts", Contrasts.contrast_ends)
     coefficients = delegate("findings.contrasts", Contrasts.coefficients)
 
-    outliers = delegate("findings.fit", outliers)
+    outliers = delegate("findings.whole", outliers)
     loo = delegate("findings.checks", Checks.loo)
     leave_one_out = delegate("findings.checks", _overridable(Checks.leave_one_out))
     to_arviz = delegate("findings.checks", Checks.to_arviz)
@@ -115,16 +122,69 @@ class Posterior:
         return self.findings.response
 
     @property
+    def event(self) -> Label:
+        """The label whose probability `predict` gives, or None if it gives something else."""
+        return self.findings.event
+
+    @property
     def complete(self) -> bool:
         """False if sampling was interrupted."""
         return all(record.run.complete for record in self.records)
 
     def function(self, name: str) -> "Posterior":
         """The same posterior, with draws, effects and curves that describe another of its likelihood's functions."""
-        names = self.record.problem.likelihood.functions
+        names = self.record.problem.law.functions
+        if self.findings.whole.is_several:
+            return self.about(label=name)
         if name not in names:
             raise ValueError(f"The model's functions are {', '.join(map(repr, names))}; got {name!r}.")
-        return _posterior(self.records, names.index(name))
+        return self._viewed(self.findings.view._replace(function=names.index(name)))
+
+    def about(self, *, label: Label = None, time: float | None = None, horizon: float | None = None) -> "Posterior":
+        """The same posterior, with predictions, intervals, contrasts and plots about one quantity.
+
+        Args:
+            label: The probability of this class. For unordered classes, effects are then those on it alone.
+            time: The probability of outliving this time.
+            horizon: The restricted mean: the expected time without the event, up to this time.
+        """
+        whole, view = self.findings.whole, View(self.findings.view.function)
+        if sum(given is not None for given in (label, time, horizon)) != 1:
+            raise ValueError("about takes one of label, time and horizon.")
+        if label is not None:
+            if whole.response.classes is None or whole.response.is_binary:
+                raise ValueError("label is for ordered or several classes. Of two, event= chooses one when fitting.")
+            return self._viewed(view._replace(code=class_code(whole.response, label, "label")))
+        name, value = ("horizon", horizon) if time is None else ("time", time)
+        if np.ndim(value):
+            raise ValueError(f"{name} must be one number; got {value!r}. survival(X, times) takes several.")
+        return self._viewed(view._replace(**{name: float(checked_times(whole, value, name)[0])}))  # type: ignore[arg-type]
+
+    def restricted_mean(self, X: Any, horizon: float, *, offset: Any = None) -> np.ndarray:
+        """Each row's expected time without the event, up to `horizon`. `about(horizon=...)` has its intervals."""
+        return self.about(horizon=horizon).predict(X, offset=offset)
+
+    def shap_explanation(self, X: Any, **keywords: Any) -> Any:
+        """`shap_values`, with the baseline and the rows, as the `shap.Explanation` that `shap.plots` draw."""
+        import shap
+
+        frame, whole = self.shap_values(X, **keywords), self.findings.fit.is_several
+        labels, baseline = self.response.labels, frame.attrs["baseline"]
+        values = np.stack([frame[label] for label in labels], -1) if whole else frame.to_numpy()
+        table, where = self.encoder.match(X)
+        cells = {k: table.iloc[:, where[label]] for k, label in enumerate(self.encoder.columns) if label in where}
+        return shap.Explanation(
+            values,
+            np.repeat([baseline], len(frame), 0),
+            as_frame(cells)[0].reindex(columns=range(values.shape[1])).to_numpy(),
+            feature_names=list(map(str, frame[labels[0]] if whole else frame)),
+            output_names=list(map(str, labels)) if whole else None,
+        )
+
+    def _viewed(self, view: View) -> "Posterior":
+        other = object.__new__(Posterior)
+        vars(other).update(vars(self), findings=self.findings.about(view))
+        return other
 
     def summary(self) -> Summary:
         """What was found, and whether the chains agree. Print it, show it in a notebook, or call its `to_dict()`."""
@@ -205,6 +265,12 @@ class Posterior:
 
         return plots.plot_interactions(self.findings, top, level, ax)
 
+    def plot_survival(self, X: Any = None, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+        """The survival curves of up to six rows. The default is training rows of low, median and high risk."""
+        from addgp import plots
+
+        return plots.plot_survival(self.findings, X, level, ax)
+
     def plot_trace(self, *, figure: "Figure | None" = None) -> np.ndarray:
         """Each chain's draws of K, of the noise, and of f at one row."""
         from addgp import plots
@@ -233,7 +299,7 @@ class Posterior:
             longer = replace(record.run, wanted_draws=record.run.kept + draws, most_draws=record.run.kept + draws)
             return replace(record, run=advance(replace(record.problem, device=device), longer, n_jobs, progress))
 
-        return _posterior(list(map(extended, self.records)), self._shown)
+        return _posterior(list(map(extended, self.records)), self.findings.view)
 
     def to_gpytorch(self, draw: int = 0) -> DrawGP:
         """Row `draw` of `draws` as a GPyTorch `ExactGP`, from the user's units to the link scale."""
@@ -241,20 +307,21 @@ class Posterior:
         if not (isinstance(draw, Integral) and -count <= draw < count):
             raise ValueError(f"draw must be a row number of `draws`, from 0 to {count - 1}; got {draw!r}.")
         member, index = divmod(draw % count, count // len(self.records))
-        return DrawGP(self.findings.members[member].fit, index)
+        return DrawGP(self.findings.members[member].whole, index)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically. It holds the settings, the draws and the training rows, responses included."""
         save_records(self.records, path)
 
-    def __reduce__(self) -> tuple[type["Posterior"], tuple[Record, int, list[Record]]]:
-        return Posterior, (self.record, self._shown, self.records[1:])
+    def __reduce__(self) -> tuple[type["Posterior"], tuple[Record, View, list[Record]]]:
+        return Posterior, (self.record, self.findings.view, self.records[1:])
 
     def __repr__(self) -> str:
         run, problem = self.findings.fit.run, self.record.problem
         pooled = f", pooled from {len(self.records)} tables" * (len(self.records) > 1)
+        event = f" for {self.findings.outcome_name}" * (self.event is not None)
         return (
-            f"<Posterior: {problem.n:,} rows, {problem.domain.p:,} predictors, {problem.likelihood.name}, "
+            f"<Posterior: {problem.n:,} rows, {problem.domain.p:,} predictors, {problem.law.name}{event}, "
             f"{len(run.chains)} chains × {run.kept} draws{pooled}{'' if self.complete else ', incomplete'}>"
         )
 
@@ -275,5 +342,5 @@ def pool(posteriors: Iterable[Posterior]) -> Posterior:
     return _posterior([record for member in members for record in member.records])
 
 
-def _posterior(records: list[Record], shown: int = 0) -> Posterior:
-    return Posterior(records[0], shown, records[1:])
+def _posterior(records: list[Record], view: View = PLAIN_VIEW) -> Posterior:
+    return Posterior(records[0], view, records[1:])

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import addgp
 from addgp.cli import main
 from addgp.cli.demo import hidden_diabetes
-from addgp.cli.fit import choose_likelihood
+from addgp.cli.target import choose_likelihood
 from addgp.mcmc import run as runs
 
 pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
@@ -159,7 +159,7 @@ def test_a_checkpoint_resumes_the_same_run(table, run):
     ("values", "likelihood"),
     [
         ([0, 1] * 5, "bernoulli"),
-        ([0, 0, 0, 1, 1, 2, 3, 9], "negative_binomial"),
+        ([0, 0, 0, 1, 1, 2, 3, 9], None),
         ([1, 2, 3, 3, 3, 4, 5], None),
         ([100, 120, 130, 900], None),
         ([0, 0, 0.5, 1, 9], None),

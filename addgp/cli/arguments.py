@@ -68,6 +68,9 @@ def build_parser() -> argparse.ArgumentParser:
         help="give the interval for the mean and not for a new value, as is always done for a probability",
     )
     predict.add_argument("--keep", **_COLUMNS, help="copy these columns, such as an identifier, to the output")
+    predict.add_argument("--quantiles", **_SEVERAL, type=_level, metavar="Q", help="add these quantiles of a new value")
+    predict.add_argument("--times", **_SEVERAL, type=float, metavar="T", help="add the chance of outliving each time")
+    _add_about(predict)
     _add_reading(predict)
 
     summary = command("summary", "print the summary of a saved model", "houses.addgp --report houses.html")
@@ -80,6 +83,7 @@ def build_parser() -> argparse.ArgumentParser:
         "cohort.addgp --by sex --out contrasts.csv --plot contrasts.png",
     )
     _add_contrast(contrast)
+    _add_about(contrast)
     _add_reading(contrast)
 
     demo = command("demo", "fit a table of diabetes patients, hidden among 990 decoy columns", "--plot demo.png")
@@ -97,6 +101,13 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
 
 def _add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a report with plots")
+
+
+def _add_about(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--label", metavar="LABEL", help="answer for the probability of this class")
+    add("--time", type=float, metavar="T", help="answer for the probability of outliving this time")
+    add("--horizon", type=float, metavar="T", help="answer for the mean time up to this one (default: the last)")
 
 
 def _add_contrast(parser: argparse.ArgumentParser) -> None:
@@ -125,9 +136,24 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--likelihood",
-        choices=["gaussian", "student", "bernoulli", "negative_binomial"],
-        help="for measurements, measurements with outliers, two labels, or counts (default: chosen from the target)",
+        choices=[
+            "gaussian",
+            "student",
+            "bernoulli",
+            "negative_binomial",
+            "positive",
+            "ordinal",
+            "categorical",
+            "survival",
+        ],
+        help="for measurements, those with heavy tails, two labels, counts, amounts, grades, several labels, or times "
+        "to an event (default: a measurement, unless the target has labels)",
     )
+    add("--event", metavar="LABEL", help="the label whose probability is modelled, or that of --status for an event")
+    add("--order", **_SEVERAL, metavar="LABEL", help="the target's labels from lowest to highest")
+    add("--status", metavar="COLUMN", help="for survival, whether the event happened at the target's time")
+    add("--entry", metavar="COLUMN", help="for survival, the time at which each row came under observation")
+    add("--upper", metavar="COLUMN", help="upper bounds, for a target of lower bounds; an empty cell is open")
     add(
         "--kernel",
         choices=["se", "matern52", "matern32", "matern12", "step"],

@@ -8,6 +8,8 @@ from typing import Any
 _KEYWORD = re.compile(r"\b(likelihood|always|linear_only|groups|warmup|draws|chains|checkpoint)=(?:['\"]?(\w+)['\"]?)?")
 _OTHER_WORDS = {
     "offset=log(exposure)": "--exposure",
+    "pd.Categorical(y, levels, ordered=True)": "--order",
+    "event=": "--event ",
     "n_jobs": "--jobs",
     "survey_weights": "--survey-weights",
     "The response y (": "The target (",

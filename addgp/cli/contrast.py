@@ -8,7 +8,7 @@ import pandas as pd
 from addgp._util.atomic import replacing
 from addgp._util.text import printable
 from addgp.cli.console import say, show
-from addgp.cli.files import check_csv, check_outputs, find_columns, load_model, read_table, write_csv
+from addgp.cli.files import as_asked, check_csv, check_outputs, find_columns, load_model, read_table, write_csv
 from addgp.cli.rows import model_columns
 from addgp.data.files import find_column
 from addgp.data.tables import Label
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> bool:
         raise ValueError(f"--plot {arguments.plot} must end in one of {', '.join(PICTURES)}.")
     if arguments.versus is not None and arguments.by is None:
         raise ValueError("--versus names a stratum, and needs --by: the column that has it.")
-    posterior = pool(map(load_model, arguments.model))
+    posterior = as_asked(pool(map(load_model, arguments.model)), arguments)
     labels = {str(label): label for label in posterior.encoder.columns}
     columns = [labels[name] for name in find_columns(arguments.exposures, labels, "--exposures")] or None
     scope = {name: getattr(arguments, name) for name in ("start", "end", "versus", "level")}
@@ -99,5 +99,5 @@ def _frame(facts: dict[str, Any]) -> pd.DataFrame:
         for kind in ("overall", "single", "interaction")
         for row in facts[kind]
     ]
-    frame = pd.DataFrame(rows)
+    frame = pd.DataFrame(rows).assign(**{} if facts["event"] is None else {"event": facts["event"]})
     return frame if facts["by"] in frame else frame.rename(columns={"stratum": facts["by"]})

@@ -57,6 +57,12 @@ def load_model(path: Path) -> "Posterior":
     return addgp.load(path)
 
 
+def as_asked(posterior: "Posterior", arguments: Namespace) -> "Posterior":
+    """About the class or time that a flag names, if one does."""
+    asked = {name: getattr(arguments, name) for name in ("label", "time", "horizon")}
+    return posterior if set(asked.values()) == {None} else posterior.about(**asked)
+
+
 def read_table(arguments: Namespace, also_missing: Sequence[str] = ()) -> FileTable:
     options = ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
     return FileTable.read(arguments.table, replace(options, missing=[*options.missing, *also_missing]), say)

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import addgp
@@ -18,12 +17,13 @@ from addgp.cli.files import (
     unused_name,
 )
 from addgp.cli.summary import present
+from addgp.cli.target import is_censored, likelihood_for, responses
 from addgp.data.encoder import SOURCE
 from addgp.data.files import find_column
 from addgp.data.files.numerals import reading_of
-from addgp.data.tables import listing, plain
+from addgp.data.tables import listing
 
-_SINGLE = ("target", "weights", "exposure")
+_SINGLE = ("target", "weights", "exposure", "status", "entry", "upper")
 _SEVERAL = ("drop", "only", "categorical", "always", "groups", "main_only", "linear_only")
 _ROLES = ("always", "groups", "main_only", "linear_only")
 _COMPATIBLE = {"always", "main_only", "linear_only"}
@@ -41,13 +41,14 @@ def run(arguments: Namespace) -> bool:
     make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
     options: dict[str, Any] = {role: several[role] or None for role in _ROLES}
     options["limits"] = _limits(arguments.limits, X) or None
-    given = {"kernel": arguments.kernel, "transform_y": arguments.transform, "likelihood": _likelihood(y, arguments)}
+    given = {"kernel": arguments.kernel, "transform_y": arguments.transform, "likelihood": likelihood_for(y, arguments)}
+    given["event"] = None if "status" in single else arguments.event
     options |= {setting: value for setting, value in given.items() if value is not None}
     turned_off = {"merge_copies": "keep_copies", "many_way": "components"}
     options |= {setting: False for setting, flag in turned_off.items() if getattr(arguments, flag)}
     posterior = make(**options).sample(
         X,
-        y,
+        **responses(frame, single, arguments),
         weights=frame[single["weights"]] if "weights" in single else None,
         offset=log_exposure(frame[single["exposure"]]) if "exposure" in single else None,
         checkpoint=arguments.checkpoint,
@@ -67,29 +68,6 @@ def run_options(arguments: Namespace) -> dict:
     return lengths | {"n_jobs": arguments.jobs, "progress": not arguments.quiet}
 
 
-def choose_likelihood(y: pd.Series) -> tuple[str | None, str]:
-    """The likelihood that suits a target, and why. None leaves it to the model's default."""
-    if _is_censored(y):
-        return None, "it is a measurement"
-    if y.nunique() == 2:
-        return "bernoulli", "it has two values"
-    if y.dtype.kind != "f":
-        raise ValueError(
-            f"The target {y.name!r} has {y.nunique():,} different values that are not numbers "
-            f"({listing([plain(value) for value in y.unique()], 4)}). Choose a column of numbers, or of two labels."
-        )
-    # Ratings and prices are whole numbers too. Counts start near zero, lean right and vary at least like a Poisson.
-    if (
-        np.isfinite(y).all()
-        and (y % 1 == 0).all()
-        and 0 <= y.min() <= 2
-        and y.var() > 0.8 * y.mean()
-        and y.skew() > 0.3
-    ):
-        return "negative_binomial", "it looks like counts"
-    return None, "it is a measurement"
-
-
 def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str]]]:
     """The rows that have a target, in the columns that are used, and the columns that each flag names."""
     table = read_table(arguments)
@@ -107,10 +85,10 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
     if len(used) == len(single):
         raise ValueError(f"No column is left to predict {single['target']!r} from. Add some, or drop fewer.")
     kinds = dict.fromkeys(several["categorical"] + several["groups"], "category")
-    kinds |= {name: "number" for role, name in single.items() if role != "target"}
+    kinds |= {name: "number" for role, name in single.items() if role not in ("target", "status")}
     kinds |= dict.fromkeys(named_values(arguments.limits, columns, "--limits"), "number")
     frame = table.typed([name for name in columns if name in used], kinds)
-    lacking = frame[single["target"]].isna()
+    lacking = frame[[single[role] for role in ("target", "upper") if role in single]].isna().all(axis=1)
     if lacking.any():
         say(
             f"Left out {lacking.sum():,} of {len(frame):,} rows that have no {single['target']!r}: "
@@ -121,18 +99,13 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
 
 def _describe(X: pd.DataFrame) -> None:
     say(f"Using {len(X):,} rows and {X.shape[1]:,} columns besides the target.")
-    censored = [name for name, column in X.items() if _is_censored(column)]
+    censored = [name for name, column in X.items() if is_censored(column)]
     for title, kinds in (("Categories", "Ob"), ("Dates", "M")):
         if names := [name for name, dtype in X.dtypes.items() if dtype.kind in kinds and name not in censored]:
             say(f"{title}: {listing(names)}.")
     if censored:
         say(f"Numbers with cells beyond a detection limit: {listing(censored)}.")
     report_missing(X)
-
-
-def _is_censored(column: pd.Series) -> bool:
-    """Of a column that the file reader typed: it holds other text as categories."""
-    return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
 
 
 def _limits(given: list[str], X: pd.DataFrame) -> dict[str, float]:
@@ -142,23 +115,6 @@ def _limits(given: list[str], X: pd.DataFrame) -> dict[str, float]:
             raise ValueError(f"--limits gives {text!r} for {name!r}. A detection limit is a number.")
         limits[name] = float(next(iter(found.values()))[0])
     return limits
-
-
-def _likelihood(y: pd.Series, arguments: Namespace) -> str | None:
-    likelihood: str | None
-    if arguments.exposure is not None:
-        if arguments.likelihood not in (None, "negative_binomial"):
-            raise ValueError(f"--exposure is for counts, and does not go with --likelihood {arguments.likelihood}.")
-        likelihood, reason = "negative_binomial", "it has an exposure"
-    elif arguments.likelihood:
-        likelihood, reason = arguments.likelihood, "--likelihood says so"
-    elif y.nunique() < 2:
-        raise ValueError(f"The target {y.name!r} is {'constant' if len(y) else 'empty'}. Choose another --target.")
-    else:
-        likelihood, reason = choose_likelihood(y)
-        reason += " (--likelihood sets another)"
-    say(f"Likelihood for {y.name!r}: {likelihood or 'the default'}, because {reason}.")
-    return likelihood
 
 
 def _flag(role: str) -> str:

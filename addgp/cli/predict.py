@@ -2,11 +2,13 @@
 
 import json
 from argparse import Namespace
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from addgp.cli.console import say
 from addgp.cli.files import (
+    as_asked,
     check_csv,
     check_outputs,
     find_columns,
@@ -19,31 +21,68 @@ from addgp.cli.rows import model_columns
 from addgp.data.files import find_column
 from addgp.data.files.cells import tidy
 
-_RESULTS = ("mean", "lower", "upper")
+if TYPE_CHECKING:
+    from addgp.result import Posterior
+
+_NEW_VALUE = "a new value"
 
 
 def run(arguments: Namespace) -> bool:
     check_outputs({"--out": arguments.out}, [arguments.model, arguments.table])
     check_csv(arguments.out, "Predictions")
-    posterior = load_model(arguments.model)
-    source, classes = posterior.encoder.source, posterior.response.classes
+    posterior = as_asked(load_model(arguments.model), arguments)
+    source = posterior.encoder.source
     table = read_table(arguments, source.get("missing", ()))
     kept = find_columns(arguments.keep, table.cells.columns, "--keep")
-    if clashes := [name for name in kept if name in _RESULTS]:
-        raise ValueError(f"--keep {clashes[0]} has the name of an output column. Rename it in the table.")
     X = model_columns(table, posterior.encoder, posterior.encoder.needed)
     offset = None
     if source.get("exposure") is not None:
         exposure = find_column(source["exposure"], table.cells.columns, "The model needs the exposure")
         offset = log_exposure(table.typed([exposure], {exposure: "number"})[exposure])
 
-    noise = classes is None and not arguments.no_noise
-    results = posterior.predict(X, offset=offset), *posterior.interval(X, arguments.level, noise, offset=offset)
-    columns = dict(zip(_RESULTS, results, strict=True)) | {name: table.cells[name].map(tidy) for name in kept}
-    write_csv(pd.DataFrame(columns, index=X.index), arguments.out)
+    results = _results(posterior, X, offset, arguments)
+    if len(unfamiliar := posterior.unfamiliar(X)):
+        results["unfamiliar"] = X.index.isin(unfamiliar.index)
+    if clashes := [name for name in kept if name in results]:
+        raise ValueError(f"--keep {clashes[0]} has the name of an output column. Rename it in the table.")
+    write_csv(pd.DataFrame(results | {name: table.cells[name].map(tidy) for name in kept}, X.index), arguments.out)
 
-    of = f"the probability of {classes[1]!r}" if classes else "a new value" if noise else "the mean"
-    say(f"Saved {len(X):,} predictions as {arguments.out}, with {100 * arguments.level:g}% intervals for {of}.")
+    of = _interval_for(posterior, arguments)
+    content = f"{100 * arguments.level:g}% intervals for {of}" if of else "the probability of each class"
+    say(f"Saved {len(X):,} predictions as {arguments.out}, with {content}.")
     if arguments.json:
-        print(json.dumps({"out": str(arguments.out), "rows": len(X), "level": arguments.level, "interval_for": of}))
+        found = {"out": str(arguments.out), "rows": len(X), "level": arguments.level, "interval_for": of}
+        print(json.dumps(found | {"event": posterior.event}))
     return True
+
+
+def _results(posterior: "Posterior", X: pd.DataFrame, offset: Any, arguments: Namespace) -> dict[str, Any]:
+    results: dict[str, Any] = {}
+    if of := _interval_for(posterior, arguments):
+        lower, upper = posterior.interval(X, arguments.level, of == _NEW_VALUE, offset=offset)
+        results |= {"mean": posterior.predict(X, offset=offset), "lower": lower, "upper": upper}
+    if posterior.event is not None:
+        results["event"] = [posterior.event] * len(X)
+    elif posterior.response.classes:
+        chances = posterior.predict_proba(X, offset=offset)
+        results |= {"class": chances.idxmax(axis=1)} | {f"P({label})": column for label, column in chances.items()}
+    for asked, answer, name in (
+        (arguments.quantiles, posterior.quantile, "quantile({:g})"),
+        (arguments.times, posterior.survival, "survival({:g})"),
+    ):
+        if asked:
+            results |= dict(zip(map(name.format, asked), answer(X, asked, offset=offset).T, strict=True))
+    return results
+
+
+def _interval_for(posterior: "Posterior", arguments: Namespace) -> str | None:
+    findings = posterior.findings
+    if posterior.event is not None:
+        return f"the probability of {posterior.event!r}"
+    if findings.fit.is_several:
+        return None
+    if findings.view.time is not None:
+        return findings.outcome_name
+    if posterior.response.periods:  # the mean is restricted, and a new time is not
+        return f"the mean {findings.outcome_name}"
+    return "the mean" if arguments.no_noise else _NEW_VALUE

@@ -45,6 +45,8 @@ def as_frame(X: Any, name: str = "X") -> tuple[pd.DataFrame, bool]:
         return X, True
     if isinstance(X, pd.Series):
         return X.to_frame(), X.name is not None
+    if isinstance(X, pd.Categorical):  # an array would lose the order of its levels
+        return pd.DataFrame({0: X}), False
     if isinstance(X, Mapping):
         one_row = all(np.ndim(value) == 0 for value in X.values())
         return pd.DataFrame([X] if one_row else dict(X)), True

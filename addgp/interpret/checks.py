@@ -14,6 +14,7 @@ from addgp.data.rows import evenly_spaced, scattered, subset
 from addgp.data.transform import normal_mean
 from addgp.interpret.inference_data import inference_data
 from addgp.likelihoods import Given
+from addgp.likelihoods.censored import observing
 from addgp.posterior.fit import Fit
 from addgp.posterior.tables import Tables
 
@@ -58,6 +59,8 @@ class Checks:
         The frame has `observed`, the predicted `mean`, `log_density`, `pit` (the predictive distribution function at
         the observed value, uniform if the model is calibrated, and randomised for classes and counts), `pareto_k`,
         and `reliable`, which is False if k is above 0.7 and the weights leave under half of the draws effective.
+        If some rows are censored, `censored` marks them: they have a bound in `observed`, and a randomised `pit`.
+        For unordered classes `mean` is the probability that the observed class gets.
         """
         fit, n = self.fit, self.fit.problem.n
         draws = int(np.clip(LOO_CELLS / n, *LOO_DRAWS)) if draws is None else draws
@@ -81,9 +84,10 @@ class Checks:
             tuple(values[chosen, None] for values in fit.parameters),
             tuple(other.fitted[np.ix_(chosen, kept)] for other in fit.further),
         )
-        if wider := self.likelihood.absorb(given, np.square(spreads)):
+        law = observing(self.likelihood, data)
+        if wider := law.absorb(given, np.square(spreads)):
             means = normal_mean(self.response.decode, centres, wider.sigma)
-            pits = self.likelihood.cdf(data.y, centres, wider)
+            pits = law.pit(data.y, centres, wider, rng.random(len(kept)))
         else:
             # Each draw takes a few quantiles of its η, shifted so that the draws together cover the whole law.
             shifts = (rng.permutation(len(chosen))[:, None] + 0.5) / len(chosen)
@@ -92,18 +96,19 @@ class Checks:
             for stratum in range(STRATA):
                 eta = centres + spreads * special.ndtri((stratum + shifts) / STRATA)
                 means += fit.to_user(eta, given) / STRATA
-                pits += self.likelihood.cdf(data.y, eta, given) / STRATA
-                if self.likelihood.discrete:
-                    pits -= within_jump * np.exp(self.likelihood.log_density(data.y, eta, given)) / STRATA
+                pits += law.pit(data.y, eta, given, within_jump) / STRATA
+        held_out = special.logsumexp(log_weights + log_densities, 0)
         columns = {
             "observed": self.response.decode(data.y),
-            "mean": (weights * means).sum(0),
-            "log_density": special.logsumexp(log_weights + log_densities, 0) - self.response.log_unit(data.y),
+            "mean": np.exp(held_out) if fit.is_several else self.response.above_floor((weights * means).sum(0)),
+            "log_density": held_out - self.response.log_unit(data.y) * ~data.censored,
             "pit": (weights * pits).sum(0).clip(0, 1),
             "pareto_k": pareto_k,
             # k ignores the weights' scale, so it can be large by chance where they hardly vary.
             "reliable": (pareto_k <= LARGEST_PARETO_K) | (np.square(weights).sum(0) < 2 / len(chosen)),
         }
+        if fit.problem.data.bounds is not None:
+            columns["censored"] = data.censored
         return pd.DataFrame(columns, pd.Index(listed, name="row"))
 
     def to_arviz(self, *, draws: int | None = None) -> Any:
@@ -115,8 +120,10 @@ class Checks:
         fit, kept = self.fit, self.fit.run.kept
         check_count("draws", kept if draws is None else draws, 1)
         chosen = kept * np.arange(len(fit.run.draws))[:, None] + evenly_spaced(kept, draws or kept)
-        y, tables = fit.problem.data.y[self._sources], Tables(fit)
-        log_densities = self._held_out(chosen.ravel(), self._sources)[2] - self.response.log_unit(y)
+        data, tables = fit.problem.data.subset(self._sources), Tables(fit)
+        log_densities = (
+            self._held_out(chosen.ravel(), self._sources)[2] - self.response.log_unit(data.y) * ~data.censored
+        )
         return inference_data(
             {
                 name: column.to_numpy()[chosen]
@@ -124,7 +131,7 @@ class Checks:
             },
             {str(name): column.to_numpy()[chosen] for name, column in tables.coefficient_draws().items()},
             log_densities.reshape(*chosen.shape, -1),
-            self.response.decode(y),
+            self.response.decode(data.y),
         )
 
     def _generator(self) -> np.random.Generator:
@@ -138,13 +145,13 @@ class Checks:
         importance weight for every likelihood.
         """
         fit, rng, data = self.fit, self._generator(), self.fit.problem.data.subset(rows)
-        result = np.empty((3, len(draws), len(rows)))
+        result, law = np.empty((3, len(draws), len(rows))), observing(self.likelihood, data)
         for s, index in enumerate(draws.tolist()):
             mean, variance = fit.conditional(index, rng).leave_one_out()
             centre, spread = mean[rows] + data.offset, np.sqrt(variance[rows])
             given = fit.training_law(index).map(lambda values: values[rows] if np.ndim(values) else values)
-            ordinary = self.likelihood.marginal_log_density(data.y, centre, spread, given)
-            result[:, s] = centre, spread, np.logaddexp(ordinary, self.likelihood.gross_log_density(data.y, given))
+            ordinary = law.marginal_log_density(data.y, centre, spread, given)
+            result[:, s] = centre, spread, np.logaddexp(ordinary, law.gross_log_density(data.y, given))
         return result
 
 

@@ -14,6 +14,7 @@ from addgp.interpret.estimates import estimate, label_index, named_columns, sign
 from addgp.interpret.scenarios import cannot_interact, may_interact, spread_quantiles
 from addgp.interpret.strata import Sample, Strata, known_values
 from addgp.interpret.structure import Structure
+from addgp.posterior.combined import class_fits
 from addgp.posterior.fit import Fit
 from addgp.posterior.tables import Tables
 
@@ -38,7 +39,7 @@ class Contrasts:
     """Each frame has `mean`, `lower`, `upper`, `probability_positive` and `probability_negative`. The two probabilities
     leave over that of no effect at all. Binary outcomes also get `odds_ratio`, and counts `rate_ratio`, with
     `ratio_lower` and `ratio_upper`. Binary outcomes then have `risk_difference` and `risk_ratio`, each with its
-    `_lower` and `_upper`. Differences of counts are at offset 0.
+    `_lower` and `_upper`. Differences of counts are at offset 0. Unordered classes have rows for each `class`.
 
     A numeric predictor that a setting leaves open sits at the quantile `rest`, or with `rest=None` stays as each row
     has it. Confounders and categories are averaged over the training rows, or those of `over`, with
@@ -180,9 +181,17 @@ class Contrasts:
         return sorted(encoder.exposures, key=lambda label: ranks.get(label, -1))
 
     def _compare(self, settings: list[Setting], index: pd.Index, scope: Scope) -> pd.DataFrame:
-        """The second setting less the first, less the same difference of any further two."""
         check_level(scope.level)
-        fit, linear, risks = self.fit, self.fit.is_linear(scope.scale), self.fit.likelihood.ratio == "odds_ratio"
+        if not self.fit.is_several:
+            return self._difference(self.fit, settings, index, scope)
+        frames = {label: self._difference(fit, settings, index, scope) for label, fit in class_fits(self.fit).items()}
+        joined = pd.concat(frames.values())
+        joined.insert(int(scope.by is not None), "class", label_index(frames).repeat(len(joined) // len(frames)), True)
+        return joined
+
+    def _difference(self, fit: Fit, settings: list[Setting], index: pd.Index, scope: Scope) -> pd.DataFrame:
+        """The second setting less the first, less the same difference of any further two."""
+        linear, risks = fit.is_linear(scope.scale), fit.likelihood.mean_is_risk
         strata = None if scope.by is None else Strata(self.sample, plain(scope.by))
         reference = None if strata is None or scope.versus is None else strata.index(scope.versus)
         found = average(fit, self.sample, settings, strata, scope.over, scope.survey_weights, linear and not risks)
@@ -206,7 +215,11 @@ class Contrasts:
             return pd.DataFrame(columns, index)
         names = [name for k, name in enumerate(strata.names) if k != reference]
         frame = pd.DataFrame(columns, index.take(np.tile(np.arange(len(index)), len(names))))
-        heading = f"{strata.label} (stratum)" if strata.label in columns else strata.label
+        heading = (
+            f"{strata.label} (stratum)"
+            if strata.label in (*columns, *["class"] * self.fit.is_several)
+            else strata.label
+        )
         frame.insert(0, heading, label_index(names).repeat(len(index)))
         order = sorted(range(len(names)), key=lambda k: strata.rank(names[k]))
         return frame.iloc[np.arange(len(frame)).reshape(len(names), -1)[order].ravel()]

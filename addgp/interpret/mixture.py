@@ -15,7 +15,7 @@ def is_mixture_study(findings: Findings) -> bool:
     """Whether the fit has exposures, and something that marks a study: confounders or detection limits."""
     encoder = findings.encoder
     censored = any(column.censoring for column in encoder.types.values())
-    return bool(encoder.exposures and (encoder.confounders or censored)) and not findings.structure.fit.shown
+    return bool(encoder.exposures and (encoder.confounders or censored)) and not findings.view.function
 
 
 def shown_exposures(findings: Findings, columns: Any, by: Label, most: int | None) -> list[Label]:
@@ -58,9 +58,10 @@ def measure_name(findings: Findings, scale: str = "response") -> str:
     """What a contrast's `mean` is."""
     if scale == "link":
         return f"difference in {findings.link_name}"
-    if findings.fit.likelihood.ratio == "odds_ratio":
+    if findings.fit.likelihood.mean_is_risk:
         return f"risk difference for {findings.outcome_name[2:-1]}"  # without the P( ) around it
-    return f"difference in mean {findings.outcome_name}"
+    is_probability = findings.fit.is_several or findings.view.time is not None
+    return f"difference in {'mean ' * (not is_probability)}{findings.outcome_name}"
 
 
 def percentile(quantile: float) -> str:

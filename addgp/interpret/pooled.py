@@ -13,37 +13,40 @@ from addgp.data.rows import evenly_spaced
 from addgp.data.translation import translated, translated_axis
 from addgp.interpret.anova import Anova
 from addgp.interpret.checks import Checks
-from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.convergence import Convergence
 from addgp.interpret.estimates import label_index
-from addgp.interpret.findings import Findings
+from addgp.interpret.findings import PLAIN_VIEW, Findings, View
 from addgp.interpret.scenarios import stacked
 from addgp.interpret.shapes import Grid, Shapes
 from addgp.interpret.strata import Sample
 from addgp.interpret.structure import Structure
+from addgp.interpret.whole import WholeStructure
 from addgp.posterior.fit import Fit
 from addgp.posterior.pooled import PooledFit, balanced
-from addgp.posterior.prediction import Predictor
-from addgp.posterior.tables import Tables
 from addgp.storage.files import Record
 
 
 class PooledFindings(Findings):
-    def __init__(self, records: list[Record], shown: int = 0) -> None:
-        self._members = members = [Findings(record, shown) for record in balanced(records)]
-        self.fit = first = PooledFit([member.fit for member in members])
-        described = first.further[shown - 1] if shown else first
-        self.encoder, self.response, self.problem = first.encoder, first.response, first.problem
-        self.tables, self.structure = Tables(described), PooledStructure(described, [m.structure for m in members])
+    def __init__(self, records: list[Record], view: View = PLAIN_VIEW) -> None:
+        self._members = members = [Findings(record) for record in balanced(records)]
+        self.whole = whole = PooledFit([member.fit for member in members])
         starts = np.cumsum([0, *(member.problem.n for member in members)])
         self.sample = Sample(
-            self.encoder,
-            stacked([translated(m.problem.design, m.encoder, self.encoder) for m in members]),
+            whole.encoder,
+            stacked([translated(m.problem.design, m.encoder, whole.encoder) for m in members]),
             np.vstack([m.sample.sources + start for m, start in zip(members, starts, strict=False)]),
         )
+        self.checks = PooledChecks(whole, [member.checks for member in members])
+        self._take(view)
+
+    def _take(self, view: View, before: Findings | None = None) -> None:
+        self._members = [member.about(view) for member in self._members]
+        super()._take(view, before)
+
+    def _describe(self, described: Fit, is_whole: bool) -> None:
+        members, kind = self._members, PooledWholeStructure if is_whole else PooledStructure
+        self.structure = kind(described, [member.structure for member in members])
         self.shapes = PooledShapes(self.structure, [member.shapes for member in members])
-        self.contrasts = Contrasts(first, self.structure, self.tables, self.sample)
-        self.predictor, self.checks = Predictor(first), PooledChecks(first, [member.checks for member in members])
         self.convergence = PooledConvergence(self.structure, [member.convergence for member in members])
 
     @property
@@ -93,6 +96,10 @@ class PooledStructure(Structure):
         return Anova(chosen, terms, variances, trends, rest, whole_rest, uncertain, **nested)
 
 
+class PooledWholeStructure(PooledStructure, WholeStructure):
+    """The members have summed their functions."""
+
+
 class PooledShapes(Shapes):
     def __init__(self, structure: Structure, members: list[Shapes]) -> None:
         super().__init__(structure)
@@ -112,8 +119,17 @@ class PooledShapes(Shapes):
         totals: dict[Any, np.ndarray] = {}
         for name, column in (item for frame in frames for item in frame.items()):
             totals[name] = totals.get(name, 0.0) + column.to_numpy() / len(frames)
+        if self.fit.is_several:
+            return pd.DataFrame(totals, frames[0].index).rename_axis(columns=["class", None])
         totals["other"] = totals.pop("other")
         return pd.DataFrame(np.column_stack(list(totals.values())), frames[0].index, label_index(totals))
+
+    def shap_values(self, X: Any, **keywords: Any) -> pd.DataFrame:
+        frames = [member.shap_values(X, **keywords) for member in self.members]
+        mean = pd.DataFrame(np.mean([frame.to_numpy() for frame in frames], 0), frames[0].index, frames[0].columns)
+        baseline = np.mean([frame.attrs["baseline"] for frame in frames], 0).tolist()
+        mean.attrs["baseline"] = tuple(baseline) if self.fit.is_several else baseline
+        return mean
 
 
 class PooledChecks(Checks):
@@ -125,16 +141,18 @@ class PooledChecks(Checks):
         tables = [member.leave_one_out(draws=draws, rows=rows) for member in self.members]
         by_row = pd.concat(tables).groupby("row")
         densities = special.logsumexp([table["log_density"] for table in tables], axis=0) - np.log(len(tables))
+        flags = {"censored": by_row["censored"].any()} if "censored" in tables[0] else {}
         return by_row.mean().assign(
-            log_density=densities, pareto_k=by_row["pareto_k"].max(), reliable=by_row["reliable"].all()
+            **flags, log_density=densities, pareto_k=by_row["pareto_k"].max(), reliable=by_row["reliable"].all()
         )
 
     def _held_out(self, draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
         owners, own = np.divmod(draws, len(self.members[0].fit.draws))
         in_table, result = np.unique(self._sources, return_index=True)[1][rows], np.empty((3, len(draws), len(rows)))
+        exact = ~self.fit.problem.data.censored[rows]
         for k, member in enumerate(self.members):
             result[:, owners == k] = member._held_out(own[owners == k], member._sources[in_table])
-            result[2, owners == k] += np.log(self.response.scale / member.response.scale)
+            result[2, owners == k] += np.log(self.response.scale / member.response.scale) * exact
         return result
 
 

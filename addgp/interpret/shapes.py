@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,14 @@ from addgp.interpret.many_way import Nodes, split_parts
 from addgp.interpret.marginals import check_levels
 from addgp.interpret.products import Averaged, basis_products, drawn_products
 from addgp.interpret.scenarios import cannot_interact, may_interact, quantiles_of, varied
+from addgp.interpret.shapley import shapley_values
 from addgp.interpret.structure import Structure
+from addgp.posterior.fit import Fit
 from addgp.posterior.prediction import encode_rows
 
 CURVE_DRAWS = 300
 MANY_WAY_DRAWS = 60  # for contributions, which cost each draw a kernel matrix for every column
+MANY_WAY_SHAP_DRAWS = 30
 CURVE_POINTS, SURFACE_POINTS = 60, 30
 FEW_POINTS = 8
 # A point of a surface is supported if a training row is this near, with each column's range as the unit.
@@ -56,8 +59,8 @@ class Grid:
 class Shapes:
     """Effects add up on the link scale, and are on it."""
 
-    def __init__(self, structure: Structure) -> None:
-        self.structure, self.fit, self.encoder = structure, structure.fit, structure.encoder
+    def __init__(self, structure: Structure, fit: Fit | None = None) -> None:
+        self.structure, self.fit, self.encoder = structure, fit or structure.fit, structure.encoder
 
     def curve(
         self,
@@ -72,7 +75,7 @@ class Shapes:
         """The effect of one predictor or of two: f averaged over the other predictors, less its overall average.
 
         The frame has the predictors' values, `mean`, `lower` and `upper`. With two predictors it also has `supported`,
-        which is False far from the training rows.
+        which is False far from the training rows. Unordered classes have rows for each `class`.
 
         Args:
             columns: One predictor for its main effect, or two for their surface.
@@ -101,12 +104,14 @@ class Shapes:
                 raise ValueError(f"at names {label!r}, which is not one of the curve's predictors {named!r}.")
             axes[j] = self._requested(j, values)
         grid = Grid(axes, pure)
-        result = estimate(self.effect_draws([grid])[0].reshape(-1, math.prod(grid.shape)), level)
+        draws, classes = self.effect_draws([grid])[0], self.fit.response.labels if self.fit.is_several else []
+        result: dict[str, Any] = {"class": label_index(classes).repeat(math.prod(grid.shape))} if classes else {}
+        result |= estimate((np.moveaxis(draws, -1, 1) if classes else draws).reshape(len(draws), -1), level)
         if len(axes) == 2:
-            result["supported"] = self.supported(grid).ravel()
+            result["supported"] = np.tile(self.supported(grid).ravel(), len(classes) or 1)
         labels = [self.encoder.predictors[j] for j in axes]
         names = [f"{label} (predictor)" if label in result else label for label in labels]
-        values = [self.encoder.from_unit(j, unit) for j, unit in grid.flat.items()]
+        values = [self.encoder.from_unit(j, np.tile(unit, len(classes) or 1)) for j, unit in grid.flat.items()]
         frame = pd.DataFrame(dict(enumerate([*values, *result.values()])))
         return frame.set_axis(label_index([*names, *result]), axis=1)
 
@@ -133,6 +138,39 @@ class Shapes:
         table[:, 0] += fit.centre
         other = fit.centre + fit.unit * (fit.functions.mean(design) + shift + fit.baseline) - table.sum(1)
         return pd.DataFrame(np.column_stack([table, other]), as_frame(X)[0].index, label_index([*parts, "other"]))
+
+    def shap_values(self, X: Any, *, draws: int | None = None, offset: Any = None) -> pd.DataFrame:
+        """Interventional Shapley values of `predict(X, scale="link")`, with a column for each of the model's.
+
+        A row adds up to that prediction less `frame.attrs["baseline"]`. Absent columns are independent, each with its
+        training values. For unordered classes, `frame[label]` has one class's, and each has a baseline.
+        Many-way terms use 30 `draws` by default, and what those miss of the prediction is shared out by size.
+        """
+        fit, encoder, (design, shift, _) = self.fit, self.encoder, encode_rows(self.fit, X, offset)
+        draws = (MANY_WAY_SHAP_DRAWS if fit.prior.joint else len(fit.draws)) if draws is None else draws
+        check_count("draws", draws, 1)
+        chosen, unknown = evenly_spaced(len(fit.draws), draws), self._unknown(design)
+        linear, values = LinearEffects(fit, chosen, means=True), np.zeros(design.unit.shape)
+        average, mains = self._linear_means(linear, design)
+        for j, main in mains.items():
+            values[:, j] = np.where(unknown[:, j], 0.0, main)
+        for piece in self._mean_pieces(linear, chosen):
+            average += piece.mean
+            if piece.B:
+                values[:, piece.B] += shapley_values(piece, design.unit, unknown)
+        where = {label: k for k, label in enumerate(encoder.columns)}
+        table, average = np.zeros((len(values), len(where))), average / len(chosen)
+        table[:, [where[label] for label in encoder.predictors]] = values / len(chosen)
+        usual = self._adjustments(subset(fit.problem.design, fit.problem.share_rows))
+        for (label, own), (_, training) in zip(self._adjustments(design), usual, strict=True):
+            table[:, where[label]] += own[0] - training.mean()
+            average += training.mean()
+        missed, sizes = fit.functions.mean(design) - average - table.sum(1), np.abs(table)
+        table += sizes * (missed / sizes.sum(1).clip(1e-300))[:, None]
+        table, names = (table, [*where]) if offset is None else (np.column_stack([table, shift]), [*where, "offset"])
+        frame = pd.DataFrame(table * fit.unit, as_frame(X)[0].index, label_index(names))
+        frame.attrs["baseline"] = float(fit.centre + fit.unit * (average + fit.baseline))
+        return frame
 
     def axis(self, j: int, points: int) -> np.ndarray:
         """Values on the cube that show a predictor: its levels, its few distinct values, or an even grid."""
@@ -208,19 +246,14 @@ class Shapes:
 
     def _term_means(self, terms: list[ColumnSet], design: Design) -> tuple[float, dict[ColumnSet, np.ndarray]]:
         """The posterior means of the average of f, and of each term at the rows."""
-        fit, domain, draws = self.fit, self.fit.problem.domain, self.structure.anova.draws
+        fit, draws = self.fit, self.structure.anova.draws
         draws = draws[evenly_spaced(len(draws), MANY_WAY_DRAWS)] if fit.prior.joint else draws
-        values, average = {term: np.zeros(len(design.unit)) for term in terms}, 0.0
-        linear, parts = LinearEffects(fit, draws, means=True), [split_parts(fit.drawn[s].parts) for s in draws]
-        for piece in chain(
-            (
-                Averaged(basis_products(p, p.mean, fit.problem.rows), rules_for([p], self.structure.marginals))
-                for sparse, _ in parts
-                for p in sparse
-            ),
-            (piece for _, wide in parts for part in wide for piece in self._nodes.pieces(part, drawn=False)),
-            (piece for s in range(len(draws)) for piece in self._linear_pieces(linear, s)),
-        ):
+        linear, unknown = LinearEffects(fit, draws, means=True), self._unknown(design)
+        average, mains = self._linear_means(linear, design)
+        values = {
+            term: np.zeros(len(design.unit)) + (mains.get(term[0], 0.0) if len(term) == 1 else 0.0) for term in terms
+        }
+        for piece in self._mean_pieces(linear, draws):
             average += piece.mean
             held = list(filter(set(piece.B).issuperset, terms))
             step = max(1, CHUNK_CELLS // (len(piece.products.weights) * len(set().union(*held)) + 1))
@@ -231,16 +264,36 @@ class Shapes:
                 }
                 for term in held:
                     values[term][rows] += piece.weights_without(term) @ math.prod(deviations[j] for j in term)
+        for term, column in values.items():
+            column[unknown[:, term].any(1)] = 0.0
+            column /= len(draws)
+        return average / len(draws), values
+
+    def _unknown(self, design: Design) -> np.ndarray:
+        """A missing value that training never had is averaged over, and every term of that column averages to zero."""
+        unknown = np.isnan(design.unit)
+        unknown[:, list(self.fit.domain.missing_at)] = False
+        return unknown
+
+    def _mean_pieces(self, linear: LinearEffects, draws: np.ndarray) -> Iterator[Averaged]:
+        """The draws' conditional means, but for the main effects of linear terms."""
+        fit, marginals = self.fit, self.structure.marginals
+        for s, index in enumerate(draws):
+            sparse, wide = split_parts(fit.drawn[index].parts)
+            yield from (
+                Averaged(basis_products(p, p.mean, fit.problem.rows), rules_for([p], marginals)) for p in sparse
+            )
+            yield from (piece for part in wide for piece in self._nodes.pieces(part, drawn=False))
+            yield from self._linear_pieces(linear, s)
+
+    def _linear_means(self, linear: LinearEffects, design: Design) -> tuple[float, dict[int, np.ndarray]]:
+        """Those main effects' average, and each at the rows, summed over the draws."""
+        average, mains = 0.0, {}
         for j, coefficients in linear.coefficients.items():
             rule = self.structure.marginals.distribution(j)
             average += coefficients.sum(0) @ linear.averages(j, rule)
-            if (j,) in values:
-                values[j,] += coefficients.sum(0) @ linear.deviations(j, design.unit[:, j], rule)
-        for term, column in values.items():
-            # A missing value that training never had is averaged over, and every term of that column averages to zero.
-            column[np.isnan(design.unit[:, [j for j in term if j not in domain.missing_at]]).any(1)] = 0.0
-            column /= len(draws)
-        return average / len(draws), values
+            mains[j] = coefficients.sum(0) @ linear.deviations(j, design.unit[:, j], rule)
+        return average, mains
 
     def _adjustments(self, design: Design, draws: np.ndarray | None = None) -> Iterator[tuple[Label, np.ndarray]]:
         """Each term's part in η for each confounder and grouping column: `draws` × rows, or one line for the mean."""

@@ -10,7 +10,9 @@ import pandas as pd
 from scipy import special
 
 from addgp.data import Response, check_weights
-from addgp.data.response import training_response
+from addgp.data.outcome import Outcome, measurements
+from addgp.data.response import check_length
+from addgp.data.tables import as_series
 
 Values: TypeAlias = np.ndarray | float
 TAMED_SDS = 4.0  # one row this far out cannot pay for a component, and a few together can
@@ -45,9 +47,16 @@ class Observations:
     y: np.ndarray
     offset: np.ndarray
     weights: np.ndarray | None
+    bounds: np.ndarray | None = None  # rows × (lower, upper), equal where y is exact, if some row is censored
+    entry: np.ndarray | None = None  # the time from which each row was observed
 
-    def subset(self, rows: np.ndarray) -> "Observations":
-        return Observations(self.y[rows], self.offset[rows], None if self.weights is None else self.weights[rows])
+    def subset(self, rows: np.ndarray | slice) -> "Observations":
+        optional = (None if values is None else values[rows] for values in (self.weights, self.bounds, self.entry))
+        return Observations(self.y[rows], self.offset[rows], *optional)
+
+    @property
+    def censored(self) -> np.ndarray:
+        return np.zeros(len(self.y), dtype=bool) if self.bounds is None else self.bounds[:, 0] < self.bounds[:, 1]
 
     def row_sigma(self, sigma: Values) -> Values:
         return sigma if self.weights is None else sigma / np.sqrt(self.weights)
@@ -61,14 +70,24 @@ class Likelihood:
 
     name: str
     functions: tuple[str, ...] = ("mean",)  # the additive functions that it owns; σ and the offset go with the first
+    function_weights: tuple[float, ...] = ()  # if given, findings are about this weighted sum of their variances
+    flexible_functions = 1  # how many of them, from the first, may have many-way terms
+    symmetric = False  # whether each is a class's, and only their differences count
     parameters: dict[str, tuple[float, float]] = {}  # each is log-uniform on its range
     has_sigma = True
     has_latents = True  # whether `pseudo_data` depends on the functions
     has_gross_errors = False  # if so, it defines `gross_log_density`, `ignoring`, `tamed` and `bulk`
     discrete = False  # whether y takes the values 0, 1, 2, …
+    starts_at_zero = False  # whether y is an amount that is never negative
+    mean_follows_link = True  # whether the mean rises with η, and depends on no parameter
     link = ""  # the words for η, such as "log odds", unless η is the mean
     ratio = ""  # the name of exp(a difference in η), such as "odds_ratio"
     interval_draws = 64  # how many draws an interval mixes, which `cdf` must be quick enough for
+
+    @property
+    def mean_is_risk(self) -> bool:
+        """Whether it is the probability of an event."""
+        return self.ratio == "odds_ratio"
 
     def log_density(self, y: Values, eta: Values, given: Given) -> np.ndarray:
         raise NotImplementedError
@@ -84,6 +103,40 @@ class Likelihood:
     ) -> PseudoData:
         """Draw latent variables given all functions, and return the problem that one function then solves."""
         raise NotImplementedError
+
+    def inverse_cdf(self, level: np.ndarray, eta: np.ndarray, given: Given) -> np.ndarray:
+        """A law that defines it takes censored responses."""
+        raise NotImplementedError
+
+    def log_between(self, lower: np.ndarray, upper: np.ndarray, eta: Values, given: Given) -> np.ndarray:
+        """The log probability of a censored response."""
+        return np.log((self.cdf(upper, eta, given) - self.cdf(lower, eta, given)).clip(1e-300))
+
+    def draw_between(self, lower: np.ndarray, upper: np.ndarray, eta: Any, given: Given, rng: Any) -> np.ndarray:
+        low, high = self.cdf(lower, eta, given), self.cdf(upper, eta, given)
+        levels = (low + rng.random(len(low)) * (high - low)).clip(1e-300, 1 - 1e-16)
+        return self.inverse_cdf(levels, eta, given).clip(lower, upper)
+
+    def pit(self, y: np.ndarray, eta: np.ndarray, given: Given, uniform: np.ndarray) -> np.ndarray:
+        """The distribution function at y, spread evenly over any jump there."""
+        return self.cdf(y, eta, given) - (uniform * np.exp(self.log_density(y, eta, given)) if self.discrete else 0.0)
+
+    def probabilities(self, eta: np.ndarray, given: Given) -> np.ndarray:
+        """Of each class, averaged over the draws: classes × rows."""
+        event = self.mean(eta, given).mean(0)
+        return np.array([1 - event, event])
+
+    def of_class(self, code: int) -> "Likelihood":
+        """The law whose `mean` is the probability of one of several classes."""
+        raise NotImplementedError
+
+    def suited_to(self, response: Response) -> "Likelihood":
+        """The law for one training response, which may fix its functions and parameters."""
+        return self
+
+    def observing(self, data: Observations) -> "Likelihood | None":
+        """A copy whose densities are those of these rows, if the law has its own way with bounds and entry times."""
+        return None
 
     def surrogate(self, data: Observations, eta: np.ndarray, given: Given) -> PseudoData | None:
         """A Gaussian approximation about η, if the first function mixes too slowly under `pseudo_data`."""
@@ -135,7 +188,7 @@ class Likelihood:
 
     def total_variance(self, data: Observations, given: Given, explained: Callable[[], np.ndarray]) -> Values:
         """What shares are shares of. `explained` gives each draw's variance of η over the rows."""
-        if self.link:
+        if self.link or data.bounds is not None:
             return explained() + self.noise_variance(data, given)
         return float(np.var(data.y - data.offset) or np.var(data.y))
 
@@ -172,10 +225,26 @@ class Likelihood:
         return special.logsumexp(integrand + log_weights[:, None], 0) + np.log(width)
 
     def read(self, y: Any, X: Any, standardize: bool) -> tuple[Response, np.ndarray]:
-        """Check a training response, and encode it."""
-        series = training_response(y, X)
+        """Check a training response that is exact in every row, and encode it."""
+        check_length(series := as_series(y, "y", X))
         response = self.describe(series, standardize)
         return response, self.encode(response, series)
+
+    def outcome(self, y: Any, X: Any, censored: Any = None, entry: Any = None) -> Outcome:
+        """The responses with all that is known of them."""
+        if entry is not None or getattr(getattr(y, "dtype", None), "names", None):
+            raise ValueError("Events, times and entry= describe survival times. Use likelihood='survival'.")
+        if type(self).inverse_cdf is not Likelihood.inverse_cdf:
+            return measurements(y, X, censored)
+        if censored is not None:
+            raise ValueError(f"likelihood={self.name!r} takes no censored responses. Leave censored= out.")
+        return Outcome(as_series(y, "y", X))
+
+    def studied(self, response: Response, data: Observations) -> Response:
+        """With whatever needs the training rows' bounds. Rows that cannot locate the law are refused."""
+        if data.bounds is not None and not np.isfinite(data.bounds).any(0).all():
+            raise ValueError(f"{response.subject} is censored on one side in every row. Some must be measured.")
+        return response
 
     def read_weights(self, weights: Any, X: Any) -> np.ndarray | None:
         if weights is not None and not self.has_sigma:

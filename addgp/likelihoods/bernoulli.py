@@ -41,7 +41,7 @@ class Bernoulli(Likelihood):
         if len(classes := list(response.classes or ())) > 2:
             raise ValueError(
                 f"{response.subject} has {len(classes):,} labels ({listing(classes, 5)}), and likelihood='bernoulli' "
-                "takes two. Merge them into two, or choose another likelihood."
+                "takes two. Use likelihood='categorical', or likelihood='ordinal' if they have an order."
             )
         return response
 

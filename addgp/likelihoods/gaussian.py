@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
+from scipy import special
 
 from addgp.likelihoods.base import Given, Likelihood, Observations, PseudoData, Values, log_normal
 
@@ -23,6 +25,18 @@ class Gaussian(Likelihood):
     def sample(self, eta: np.ndarray, given: Given, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(eta, given.sigma)
 
+    def inverse_cdf(self, level: np.ndarray, eta: np.ndarray, given: Given) -> np.ndarray:
+        return eta + given.sigma * special.ndtri(level)
+
+    def log_between(self, lower: np.ndarray, upper: np.ndarray, eta: Values, given: Given) -> np.ndarray:
+        _, near, far = _log_tails(lower, upper, eta, given)
+        return near + np.log((-np.expm1(far - near)).clip(1e-300))
+
+    def draw_between(self, lower: np.ndarray, upper: np.ndarray, eta: Any, given: Given, rng: Any) -> np.ndarray:
+        sign, near, far = _log_tails(lower, upper, eta, given)
+        log_levels = near + np.log1p(rng.random(len(near)) * np.expm1(far - near))
+        return (eta + sign * given.sigma * special.ndtri_exp(log_levels.clip(max=-1e-16))).clip(lower, upper)
+
     def pseudo_data(
         self, data: Observations, eta: np.ndarray, given: Given, function: int, rng: np.random.Generator
     ) -> PseudoData:
@@ -37,3 +51,11 @@ class Gaussian(Likelihood):
 
     def marginal_log_density(self, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, given: Given) -> np.ndarray:
         return self.log_density(y, centre, self.absorb(given, np.square(spread)))
+
+
+def _log_tails(lower: np.ndarray, upper: np.ndarray, eta: Values, given: Given) -> tuple[np.ndarray, ...]:
+    """The side of η on which an interval lies, and the log tail areas beyond its two ends. They stay exact far out."""
+    low, high = (lower - eta) / given.sigma, (upper - eta) / given.sigma
+    above = low > -high
+    ends = np.where(above, -low, high), np.where(above, -high, low)
+    return np.where(above, -1.0, 1.0), special.log_ndtr(ends[0]), special.log_ndtr(ends[1])

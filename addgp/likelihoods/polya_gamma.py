@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from addgp.likelihoods.base import PseudoData, Values
+
 
 def polya_gamma(count: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw PG(count, odds) from its series of gamma variables: ten terms exactly, then one with the tail's moments.
@@ -17,3 +19,9 @@ def polya_gamma(count: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -
     tail_variance = (2 * tanh - z * (1 - tanh**2)) / (4 * z**3) - np.square(weights).sum(0)
     head = (weights * rng.standard_gamma(count, weights.shape)).sum(0)
     return head + rng.gamma(count * tail_mean**2 / tail_variance, tail_variance / tail_mean)
+
+
+def logistic_problem(events: np.ndarray, log_odds: Values, f: Values, rng: np.random.Generator) -> PseudoData:
+    """The Gaussian problem of a function that now stands at `f`, and adds to the log odds of these events."""
+    precision = polya_gamma(np.ones(len(events)), np.asarray(log_odds), rng)
+    return PseudoData((events - 0.5) / precision - (log_odds - f), precision)

@@ -27,6 +27,9 @@ class Student(Likelihood):
     def sample(self, eta: np.ndarray, given: Given, rng: np.random.Generator) -> np.ndarray:
         return eta + given.sigma * rng.standard_t(given.parameters[0], eta.shape)
 
+    def inverse_cdf(self, level: np.ndarray, eta: np.ndarray, given: Given) -> np.ndarray:
+        return eta + given.sigma * special.stdtrit(given.parameters[0], level)
+
     def pseudo_data(
         self, data: Observations, eta: np.ndarray, given: Given, function: int, rng: np.random.Generator
     ) -> PseudoData:
@@ -39,6 +42,8 @@ class Student(Likelihood):
 
     def total_variance(self, data: Observations, given: Given, explained: Callable[[], np.ndarray]) -> Values:
         """That of y, but for rows that lie far beyond both its quartiles and all that f explains."""
+        if data.bounds is not None:
+            return super().total_variance(data, given, explained)
         values = data.y - data.offset
         first, middle, third = np.quantile(values, [0.25, 0.5, 0.75])
         reach = WILD_SDS * math.sqrt(max(third - first, float(np.mean(given.sigma))) ** 2 + float(explained().mean()))

@@ -17,6 +17,8 @@ from addgp.data.transform import Transform
 from addgp.engines import Engine, Plan
 from addgp.engines.plan import check_memory
 from addgp.likelihoods import Likelihood, Observations, PseudoData, likelihood_of
+from addgp.likelihoods.censored import observing
+from addgp.likelihoods.reading import check_takes_offset, training_observations
 from addgp.likelihoods.spread import Curves, Spread
 from addgp.mcmc.proposals import Lookalikes
 from addgp.mcmc.screening import Screen
@@ -49,27 +51,41 @@ class Problem:
 
     @classmethod
     def of(
-        cls, settings: Settings, X: Any, y: Any, weights: Any = None, offset: Any = None, engine: str = "auto"
+        cls,
+        settings: Settings,
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        offset: Any = None,
+        engine: str = "auto",
+        censored: Any = None,
+        entry: Any = None,
     ) -> "Problem":
         settings = settings.snapshot()
         likelihood = likelihood_of(settings.likelihood)
-        response, values = likelihood.read(y, X, settings.standardize)
-        check_memory(engine, len(values), 0, 0, 1)  # before any work on a table that cannot be fitted
+        outcome = likelihood.outcome(y, X, censored, entry)
+        response, data = training_observations(likelihood, outcome, settings.standardize, settings.event)
+        likelihood = likelihood.suited_to(response)
+        check_takes_offset(likelihood, offset)
+        check_memory(engine, len(data.y), 0, 0, 1)  # before any work on a table that cannot be fitted
         offset = check_offset(offset, X)
-        known = np.zeros(len(values)) if offset is None else offset / response.scale
-        data = Observations(values, known, likelihood.read_weights(weights, X))
+        known = data.offset if offset is None else offset / response.scale
+        data = replace(data, offset=known, weights=likelihood.read_weights(weights, X))
+        open_below = data.bounds is not None and np.isinf(data.bounds[:, 0]).any()  # it may hide negative values
+        if settings.floor_at_zero and settings.likelihood is None and not open_below:
+            response = response.floored(data.y)
         domain, design = encode(settings, X)
         source_rows = None
         if (
             settings.merge_copies
             and likelihood.has_sigma
-            and (found := distinct_rows(design, data.y, known, data.weights))
+            and (found := distinct_rows(design, _compared(data), known, data.weights))
         ):
             kept, source_rows = found
             design, data = subset(design, kept), data.subset(kept)
         usual = data.subset(likelihood.bulk(data))
         baseline = likelihood.baseline(usual) if settings.standardize else 0.0
-        priors = priors_for(settings, domain, design, usual, Plan.choose(engine, len(data.y)).dense)
+        priors = priors_for(settings, domain, design, usual, Plan.choose(engine, len(data.y)).dense, likelihood)
         data = replace(data, offset=data.offset + baseline)
         weight = 1.0 if data.weights is None else float(np.median(data.weights))
         index = as_frame(X)[0].index
@@ -95,15 +111,21 @@ class Problem:
     def n(self) -> int:
         return len(self.data.y)
 
-    @property
+    @cached_property
+    def law(self) -> Likelihood:
+        """That of a new response."""
+        return likelihood_of(self.settings.likelihood).suited_to(self.response)
+
+    @cached_property
     def likelihood(self) -> Likelihood:
-        return likelihood_of(self.settings.likelihood)
+        """That of the training responses, which knows their bounds."""
+        return observing(self.law, self.data)
 
     @property
     def noise_varies(self) -> bool:
-        """A transformed y has its own way to widen, and its mean needs one σ."""
-        settings = self.settings
-        return settings.varying_noise and settings.likelihood is None and self.response.transform is None
+        """A transformed y has its own way to widen, and its mean needs one σ. A censored y has no residual."""
+        settings, exact = self.settings, self.data.bounds is None
+        return settings.varying_noise and settings.likelihood is None and self.response.transform is None and exact
 
     @cached_property
     def spread(self) -> Spread:
@@ -180,3 +202,8 @@ class Problem:
         if state.joint and self.engine == "auto" and noise_floor > TUNING.single_precision_noise:
             plan = replace(plan, single=True)
         return Engine(self.rows, plan, pseudo, state, noise_floor)
+
+
+def _compared(data: Observations) -> np.ndarray:
+    """Censored rows agree by their limit, which makes them no copies. Each gets a value of its own."""
+    return np.where(data.censored, data.y.max() + 1 + np.arange(len(data.y)), data.y)

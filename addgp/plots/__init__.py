@@ -5,6 +5,7 @@ from addgp.plots.contrasts import plot_joint_contrast, plot_mixture, plot_single
 from addgp.plots.effects import plot_effects
 from addgp.plots.predictive import plot_predictive
 from addgp.plots.rankings import plot_inclusion, plot_interactions
+from addgp.plots.survival import plot_survival
 
 __all__ = [
     "plot_calibration",
@@ -16,5 +17,6 @@ __all__ = [
     "plot_predictive",
     "plot_residuals",
     "plot_single_contrasts",
+    "plot_survival",
     "plot_trace",
 ]

@@ -191,6 +191,22 @@ def band(ax: Axes, scale: Scale, middle: np.ndarray, limits: Any, colour: str = 
     return ax.plot(x, middle, "o", color=colour, ms=5)[0]
 
 
+def class_bands(ax: Axes, scale: Scale, means: np.ndarray, limits: np.ndarray, named: bool = True) -> None:
+    """A `band` for each class. They are the last axis."""
+    response, handles = scale.findings.response, []
+    for k in range(count := len(response.labels)):
+        handles.append(
+            band(ax, scale, means[:, k], limits[..., k], PALETTE[k % len(PALETTE)], (k - (count - 1) / 2) / count / 2)
+        )
+        handles[-1].set(
+            **{"marker": "osD^v"[k // 6 % 5]} if scale.is_discrete else {"ls": ("-", "--", ":", "-.")[k // 6 % 4]}
+        )
+    scale.mark(ax.xaxis)
+    if named:
+        names = [shortened(printable(label), 18) for label in response.labels]
+        legend(ax, handles, names, shortened(printable(response.name), 24), ncols=1 + count // 5)
+
+
 def surface(ax: Axes, across: Scale, up: Scale, values: np.ndarray, supported: np.ndarray, **colours: Any) -> Any:
     """`values` is across × up. Points far from the data are left grey."""
     masked = np.ma.masked_where(~supported, values).T

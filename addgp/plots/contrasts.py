@@ -28,7 +28,7 @@ def plot_joint_contrast(
     findings: Findings, columns: Any = None, start: float = 0.5, ax: Axes | Page | None = None, **scope: Any
 ) -> Axes:
     frame = findings.contrasts.joint_contrast(columns, start, scope.pop("end", ALONG), **scope)
-    ax, series = canvas.one_panel(ax, 5.6, 4.0), _strata(frame, scope)
+    ax, series = canvas.one_panel(ax, 5.6, 4.0), _strata(frame)
     handles = [
         _points(ax, 100 * each.index.to_numpy(float) + 5 * _shift(k, len(series)), each, k, upright=True)
         for k, each in enumerate(series.values())
@@ -49,10 +49,12 @@ def plot_single_contrasts(
     labels = shown_exposures(findings, columns, by, MOST_EXPOSURES)
     if by is not None and len(rests) > 1:
         raise ValueError("A forest plot has a series for each of rest, or for each stratum of by. Pass one of the two.")
+    if findings.fit.is_several and len(rests) > 1:
+        raise ValueError("A forest plot has a series for each class. For several of rest, use about(label=...).")
     if columns is None and (by is not None or len(rests) > 1):
         labels = modifiable(findings, labels, findings.encoder.exposures if by is None else [by]) or labels
     frames = [findings.contrasts.single_contrasts(labels, rest=each, **scope) for each in rests]
-    series = _strata(frames[0], scope)
+    series = _strata(frames[0])
     if len(rests) > 1:
         series = {percentile(each): frame for each, frame in zip(rests, frames, strict=True)}
     ax, rows = canvas.one_panel(ax, 6.4, 1.3 + len(labels) * (0.14 + 0.1 * len(series))), np.arange(len(labels))
@@ -61,14 +63,14 @@ def plot_single_contrasts(
     canvas.name_rows(ax, [canvas.term_name(findings, (label,), 24) for label in labels])
     start, end = percentile(scope.get("start", 0.25)), percentile(scope.get("end", 0.75))
     canvas.label(ax, x=_axis_name(findings, scope, 56), title=f"Each exposure from its {start} to its {end} percentile")
-    _legend(ax, handles, list(series), "others at" if by is None else by, loc="upper left", bbox_to_anchor=(1, 1))
+    _legend(ax, handles, list(series), "others at" if len(rests) > 1 else by, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
 def plot_mixture(findings: Findings, columns: Any = None, figure: Figure | None = None, **scope: Any) -> np.ndarray:
-    """The panels on interactions are left out where the model has none, and are for all strata together."""
+    """The panels on interactions are left out where the model has none or has several classes. They ignore strata."""
     labels = shown_exposures(findings, columns, scope.get("by"), MOST_EXPOSURES)
-    interacting = modifiable(findings, labels, labels)
+    interacting = [] if findings.fit.is_several else modifiable(findings, labels, labels)
     axes = canvas.panels(figure, 4 if interacting else 2, 2, 5.4, max(3.5, 1.2 + 0.26 * len(labels)))
     quantiles = {key: scope.pop(key) for key in ("start", "end") if key in scope}
     plot_joint_contrast(findings, columns, ax=axes[0], **scope)
@@ -108,10 +110,11 @@ def _draw_curves(ax: Axes, findings: Findings, label: Label, given: Label, scope
     _legend(ax, handles, names, given)
 
 
-def _strata(frame: pd.DataFrame, scope: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    if scope.get("by") is None:
-        return {"": frame}
-    names = np.array([printable(None if pd.isna(name) else name) for name in frame.iloc[:, 0]])
+def _strata(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    keys = frame.iloc[:, : list(frame).index("mean")]  # the stratum and the class, if there are any
+    names = np.array(
+        [", ".join(printable(None if pd.isna(key) else key) for key in row) for row in keys.to_numpy(object)]
+    )
     return {str(name): frame[names == name] for name in dict.fromkeys(names)}
 
 
@@ -136,5 +139,9 @@ def _axis_name(findings: Findings, scope: dict[str, Any], width: int) -> str:
 def _legend(ax: Axes, handles: list[Any], names: list[str], title: Label, **place: Any) -> None:
     if names != [""]:
         canvas.legend(
-            ax, handles, [canvas.shortened(name) for name in names], canvas.shortened(printable(title), 24), **place
+            ax,
+            handles,
+            [canvas.shortened(name) for name in names],
+            title and canvas.shortened(printable(title), 24),
+            **place,
         )

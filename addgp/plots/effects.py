@@ -55,6 +55,8 @@ def plot_effects(
     sets = [positions(findings.encoder, term) for term in terms]
     if any(len(columns) > 2 for columns in sets):
         raise ValueError("plot_effects draws one or two predictors in a panel. Pass each term as 'a' or ('a', 'b').")
+    if (several := findings.fit.is_several) and (given is not None or any(len(columns) > 1 for columns in sets)):
+        raise ValueError("Two predictors are drawn for one class at a time, as in about(label=...).plot_effects(...).")
     if given is None:
         chosen = [_panel(findings, columns) for columns in sets or _leading_terms(findings)]
     else:
@@ -72,7 +74,10 @@ def plot_effects(
         axes, chosen, findings.shapes.effect_draws([panel.grid for panel in chosen]), strict=True
     ):
         mean, lower, upper = estimate(draws, level).values()
-        if panel.other is None:
+        if several:
+            shown = len(panel.along.values)
+            canvas.class_bands(ax, panel.along, mean[:shown], np.array([lower, upper])[:, :shown], ax is axes[0])
+        elif panel.other is None:
             _draw_curve(ax, panel, mean, np.array([lower, upper]))
         elif panel.held:
             _draw_lines(ax, panel, mean, np.array([lower, upper]))
@@ -94,7 +99,7 @@ def _leading_terms(findings: Findings) -> list[ColumnSet]:
     """The largest probable main effects, then pairs. Failing those, the predictors that matter most."""
     effects = findings.structure.effects().query("probability > 0.5").sort_values("share", ascending=False)
     terms: list[ColumnSet] = [tuple(map(findings.encoder.position, term)) for term in effects["term"] if len(term) <= 2]
-    pairs: list[ColumnSet] = [term for term in terms if len(term) == 2]
+    pairs: list[ColumnSet] = [term for term in terms if len(term) == 2 and not findings.fit.is_several]
     mains: list[ColumnSet] = [term for term in terms if len(term) == 1]
     return (mains[: MOST_PANELS - min(len(pairs), 3)] + pairs)[:MOST_PANELS] or _alone(findings.structure.leading(3))
 

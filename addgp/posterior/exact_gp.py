@@ -77,6 +77,10 @@ class DrawGP(gpytorch.models.ExactGP):
     """
 
     def __init__(self, fit: Fit, index: int) -> None:
+        if fit.likelihood.symmetric:
+            raise ValueError(
+                "Several classes have a function each, so a draw is not one GP. Fit one class against the rest."
+            )
         pseudo = fit.pseudo_data(index, np.random.default_rng([fit.run.seed, index]))
         centre = fit.centre + fit.unit * fit.baseline
         variance = torch.tensor((fit.unit * fit.sigmas[index]) ** 2, dtype=torch.float64)

@@ -1,15 +1,17 @@
 """A record's draws, arranged for questions."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from addgp.data import Design
 from addgp.data.transform import normal_mean
 from addgp.engines import Conditional, Function
-from addgp.likelihoods import Given, PseudoData
+from addgp.likelihoods import Given, Likelihood, PseudoData
 from addgp.posterior.functions import Functions
 from addgp.storage.files import Record
 from addgp.terms import LinearTerm
@@ -20,6 +22,7 @@ class Evaluated:
     """Each draw's conditional mean of η and its drawn η, draws × rows, and the rest of the law of y.
 
     `eta` and `given` have each draw twice: as it is, then reflected about its conditional mean, which is as likely.
+    Several functions depend on each other, so no reflection of them is as likely, and each draw is repeated.
     """
 
     means: np.ndarray
@@ -28,11 +31,7 @@ class Evaluated:
 
     @cached_property
     def eta(self) -> np.ndarray:
-        return mirrored(self.means, self.draws)
-
-
-def mirrored(means: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    return np.concatenate([draws, 2 * means - draws])
+        return np.concatenate([self.draws, self.draws if self.given.others else 2 * self.means - self.draws])
 
 
 class Fit:
@@ -44,7 +43,7 @@ class Fit:
     def __init__(self, record: Record, shown: int = 0) -> None:
         self.record, self.shown, self.run = record, shown, record.run
         self.problem = problem = replace(record.problem, device="cpu")
-        self.settings, self.likelihood, self.response = problem.settings, problem.likelihood, problem.response
+        self.settings, self.likelihood, self.response = problem.settings, problem.law, problem.response
         self.domain, self.encoder, self.prior = problem.domain, problem.domain.encoder, problem.priors[shown]
         first = self.response.centre, self.response.scale, problem.baseline
         self.centre, self.unit, self.baseline = (0.0, 1.0, 0.0) if shown else first
@@ -53,6 +52,17 @@ class Fit:
         self.drawn = [draw.functions[shown] for draw in self.draws]
         self.sigmas = np.array([draw.sigma for draw in self.draws])
         self.parameters = tuple(np.array([draw.parameters for draw in self.draws]).T)
+
+    def asking(self, law: Likelihood) -> Self:
+        """The same draws, with the `mean` of this law for E[y | x]."""
+        asked = copy(self)
+        vars(asked).update(likelihood=law, functions=self.functions, further=self.further)
+        return asked
+
+    @property
+    def is_several(self) -> bool:
+        """Whether E[y | x] is a probability for each of several classes."""
+        return self.likelihood.symmetric and not self.shown
 
     @cached_property
     def typical_sigma(self) -> float:
@@ -88,7 +98,7 @@ class Fit:
             draws += offset[rows] + self.baseline
             yield rows, Evaluated(means, draws, self._given(chunk, noise[rows] if np.ptp(noise) else noise[:1]))
 
-    def at(self, design: Design, offset: float = 0.0, noise: float = 1.0) -> Evaluated:
+    def at(self, design: Design, offset: np.ndarray | float = 0.0, noise: float = 1.0) -> Evaluated:
         """`evaluate` for a few rows, all at once."""
         means, draws = (values + offset + self.baseline for values in self.functions.at(design))
         return Evaluated(means, draws, self._given(design, np.array([noise])))
@@ -96,9 +106,10 @@ class Fit:
     def to_user(self, eta: np.ndarray, given: Given, scale: str = "response") -> np.ndarray:
         """η, on the model's scale, as E[y | x] or on the link scale, in the user's units."""
         if self.is_linear(scale):
-            return self.centre + self.unit * eta
+            linear = self.centre + self.unit * eta
+            return linear if scale == "link" else self.response.above_floor(linear)
         if self.response.transform is not None:
-            return normal_mean(self.response.decode, eta, self.typical_sigma)
+            return self.response.above_floor(normal_mean(self.response.decode, eta, self.typical_sigma))
         return self.likelihood.mean(self.centre + self.unit * eta, given)
 
     def is_linear(self, scale: str) -> bool:
@@ -129,10 +140,10 @@ class Fit:
 
     def pseudo_data(self, index: int, rng: np.random.Generator) -> PseudoData:
         """The first function's Gaussian problem. Latent variables are not stored, so they are redrawn."""
-        draw = self.draws[index]
+        draw, likelihood = self.draws[index], self.problem.likelihood
         data = draw.noise.seen(self.problem)
-        eta = data.offset + (self.fitted[index] if self.likelihood.has_latents else 0.0)
-        return self.likelihood.pseudo_data(data, eta, self.training_law(index), 0, rng)
+        eta = data.offset + (self.fitted[index] if likelihood.has_latents else 0.0)
+        return likelihood.pseudo_data(data, eta, self.training_law(index), 0, rng)
 
     def conditional(self, index: int, rng: np.random.Generator) -> Conditional:
         """The Gaussian law of the first function given one draw's state. It costs one factorisation."""
@@ -141,7 +152,7 @@ class Fit:
 
     def _given(self, design: Design, noise: np.ndarray) -> Given:
         sigmas, *parameters = (np.tile(values, 2)[:, None] for values in (self.sigmas, *self.parameters))
-        others = tuple(mirrored(*fit.functions.at(design)) for fit in self.further)
+        others = tuple(np.tile(fit.functions.at(design)[1], (2, 1)) for fit in self.further)
         if any(draw.noise.curves for draw in self.draws):
             noise = noise * np.tile(self.noise_factors(design), (2, 1))
         return Given(sigmas * noise, tuple(parameters), others)

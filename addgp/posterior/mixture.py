@@ -9,7 +9,7 @@ from scipy.optimize import elementwise
 
 from addgp.data.rows import evenly_spaced
 from addgp.likelihoods import Given, Likelihood
-from addgp.posterior.fit import Evaluated, mirrored
+from addgp.posterior.fit import Evaluated
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class Mixture:
         kept = evenly_spaced(len(at.means), most or likelihood.interval_draws)
         conditional_variance = np.square(at.draws - at.means).mean(0)
         variance = at.means.var(0) + conditional_variance
-        deviations = mirrored(at.means[kept], at.draws[kept])
+        kept = np.append(kept, kept + len(at.means))
+        deviations = at.eta[kept]
         deviations -= deviations.mean(0)
-        given = at.given.map(lambda values: values[np.append(kept, kept + len(at.means))])
+        given = at.given.map(lambda values: values[kept])
         # Where it can, part of f's variance moves into each member, so that the law stays smooth when σ is tiny.
         moved = min(1.0, 2 * len(deviations) ** -0.4) * conditional_variance
         if smoothed := likelihood.absorb(given, moved):
@@ -49,17 +50,24 @@ class Mixture:
     def _continuous_quantile(self, level: float) -> np.ndarray:
         means = self.likelihood.mean(self.centres, self.given)
         centre, spread = means.mean(0), np.sqrt(means.var(0) + np.square(self.given.sigma).mean(0))
-        target = special.ndtri(level)
+        target, is_amount = special.ndtri(level), self.likelihood.starts_at_zero
+
+        def value(z: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            return centre[rows] * np.exp(z.clip(-500, 500)) if is_amount else centre[rows] + spread[rows] * z
 
         def excess(z: np.ndarray, rows: np.ndarray) -> np.ndarray:
             """On the probit scale the root is that of an almost straight line."""
             at = rows.ravel().astype(int)
-            probability = self.cdf(centre[at] + spread[at] * z.ravel(), at).clip(1e-300, 1 - 1e-16)
+            probability = self.cdf(value(z.ravel(), at), at).clip(1e-300, 1 - 1e-16)
             return special.ndtri(probability).reshape(z.shape) - target
 
-        rows = (np.arange(len(centre)),)
-        bracket = elementwise.bracket_root(excess, target - 0.1, target + 0.1, args=rows).bracket
-        return centre + spread * elementwise.find_root(excess, bracket, args=rows, tolerances={"fatol": 1e-8}).x
+        quantiles = np.zeros(len(centre))
+        rows = np.flatnonzero(self.cdf(quantiles) < level) if is_amount else np.arange(len(centre))
+        if len(rows):
+            bracket = elementwise.bracket_root(excess, target - 0.1, target + 0.1, args=(rows,)).bracket
+            roots = elementwise.find_root(excess, bracket, args=(rows,), tolerances={"fatol": 1e-8}).x
+            quantiles[rows] = value(roots, rows)
+        return quantiles
 
     def _count_quantile(self, level: float) -> np.ndarray:
         """The smallest count whose cumulative probability reaches the level."""

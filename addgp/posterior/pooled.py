@@ -51,6 +51,8 @@ def _check_alike(first: Record, other: Record, number: int) -> None:
                 f"Tables 1 and {number} differ in their {what}: {values[0]!r} and {values[1]!r}. "
                 "Pool fits to imputed copies of one table."
             )
+    if (a.counts, a.periods) != (b.counts, b.periods):
+        raise ValueError(f"Tables 1 and {number} differ in their responses. With this likelihood, impute X alone.")
     if (a.transform or b.transform) and a != b:
         raise ValueError(f"Fits 1 and {number} transformed y differently. Refit them with transform_y=False.")
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from addgp.posterior.coefficients import average_slopes
+from addgp.posterior.combined import class_fits
 from addgp.posterior.fit import Fit
 
 
@@ -53,6 +54,9 @@ class Tables:
     @cached_property
     def _coefficients(self) -> pd.DataFrame:
         fit, names = self.fit, pd.Index(self.fit.encoder.always_names, tupleize_cols=False)
+        if fit.is_several and len(names):
+            each = {label: Tables(one)._coefficients for label, one in class_fits(fit).items()}
+            return pd.concat([frame.add_suffix(f": {label}") for label, frame in each.items()], axis=1)
         slopes = [average_slopes(fit, confounder) for confounder in fit.encoder.confounders]
         return pd.DataFrame(np.hstack([np.empty((len(fit.draws), 0)), *slopes]), columns=names)
 

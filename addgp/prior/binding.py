@@ -10,7 +10,7 @@ from addgp.data import Design, Encoder
 from addgp.data.encoder import TABLE_SETTINGS
 from addgp.data.rows import ColumnSet, Domain
 from addgp.kernels import product_kernels
-from addgp.likelihoods import Observations, likelihood_of
+from addgp.likelihoods import Likelihood, Observations, likelihood_of
 from addgp.prior.many_way import MOST_JOINT_ROWS, many_way_terms
 from addgp.prior.prior import Prior
 from addgp.prior.settings import Settings
@@ -39,10 +39,15 @@ def encode(settings: Settings, X: Any) -> tuple[Domain, Design]:
 
 
 def priors_for(
-    settings: Settings, domain: Domain, design: Design, data: Observations | None = None, dense: bool = True
+    settings: Settings,
+    domain: Domain,
+    design: Design,
+    data: Observations | None = None,
+    dense: bool = True,
+    likelihood: Likelihood | None = None,
 ) -> tuple[Prior, ...]:
     """A prior for each of the likelihood's functions. `dense` says whether terms may be n × n matrices."""
-    encoder, n = domain.encoder, len(design.unit)
+    encoder, n, likelihood = domain.encoder, len(design.unit), likelihood or likelihood_of(settings.likelihood)
     slopes = (
         Slopes.fit(domain, design, settings.slope_df, optional=settings.many_way is not True)
         if settings.linear
@@ -51,18 +56,20 @@ def priors_for(
     affordable = slopes is None or dense or slopes.size(domain) <= MOST_SLOPE_FEATURES
     first = Prior(
         ComponentPrior(settings, product_kernels(settings.kernel), encoder.main_only, _fixed_sets(settings, encoder)),
-        _linear_terms(settings, domain, n, slopes if affordable else None),
+        _linear_terms(settings, likelihood, domain, n, slopes if affordable else None),
         _sigma_range(settings, data),
         min(settings.sigma_power, max(n - 10, 0) / 10),  # at full strength it would outweigh a dozen exact rows
         (SLOPES_LEFT_OUT,) * (not affordable) + (MANY_WAY_LEFT_OUT,) * bool(settings.many_way and n > MOST_JOINT_ROWS),
         many_way_terms(domain, design, dense) if settings.many_way is True and n <= MOST_JOINT_ROWS else (),
     )
-    return first, *[replace(first, sigma_range=(1.0, 1.0), joint=())] * (
-        len(likelihood_of(settings.likelihood).functions) - 1
-    )
+    further = replace(first, sigma_range=(1.0, 1.0))
+    flexible, count = likelihood.flexible_functions, len(likelihood.functions)
+    return first, *[further] * (flexible - 1), *[replace(further, joint=())] * (count - flexible)
 
 
-def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | None) -> tuple[LinearTerm, ...]:
+def _linear_terms(
+    settings: Settings, likelihood: Likelihood, domain: Domain, n: int, slopes: Slopes | None
+) -> tuple[LinearTerm, ...]:
     encoder = domain.encoder
     terms: list[LinearTerm] = [Intercept(Fixed(settings.mu_scale))]
     terms += confounder_terms(domain, max(1.0, settings.mu_scale, settings.l_scale))
@@ -73,7 +80,7 @@ def _linear_terms(settings: Settings, domain: Domain, n: int, slopes: Slopes | N
     for index, label in enumerate(encoder.group_labels):
         terms.append(RandomIntercepts(HalfNormal(settings.l_scale), index, f"sd[{label}]"))
     terms += settings.terms or []
-    taken = Counter(["chain", "draw", "K", "sigma", "smooth", "rough", *likelihood_of(settings.likelihood).parameters])
+    taken = Counter(["chain", "draw", "K", "sigma", "smooth", "rough", *likelihood.parameters])
     if repeated := [
         name for name, count in (taken + Counter(term.heading or term.name for term in terms)).items() if count > 1
     ]:

@@ -13,7 +13,7 @@ import numpy as np
 from addgp._util.arguments import check_count
 from addgp.data.tables import plain
 from addgp.kernels import product_kernels
-from addgp.likelihoods import Likelihood, likelihood_of
+from addgp.likelihoods import Bernoulli, Likelihood, likelihood_of
 from addgp.terms import LinearTerm
 from addgp.terms.components import ComponentSettings
 
@@ -25,6 +25,7 @@ ADAPTIVE: dict[str, Any] = {
     "log_l": (-0.7, 1.2),
     "sigma_power": 3.0,
     "varying_noise": True,
+    "floor_at_zero": True,
     "warp": True,
     "linear": True,
     "slope_df": 3.0,
@@ -59,7 +60,9 @@ class Settings(ComponentSettings):
     bounds: Any = None
     standardize: bool = True
     likelihood: Any = None
+    event: Any = None
     varying_noise: bool = False
+    floor_at_zero: bool = False
     always: Any = None
     smooth_confounders: bool = True
     linear_only: Any = None
@@ -96,7 +99,8 @@ class Settings(ComponentSettings):
         terms = self.terms or ()
         if not isinstance(terms, list | tuple) or not all(isinstance(term, LinearTerm) for term in terms):
             raise ValueError(f"terms must be a list of addgp.terms.LinearTerm objects; got {self.terms!r}.")
-        likelihood_of(self.likelihood)
+        if not isinstance(likelihood_of(self.likelihood), Bernoulli) and self.event is not None:
+            raise ValueError(f"event={self.event!r} names one of two labels, and needs likelihood='bernoulli'.")
         product_kernels(self.kernel)
 
     def values(self) -> dict[str, Any]:

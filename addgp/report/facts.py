@@ -26,10 +26,14 @@ def gather(findings: Findings) -> dict[str, Any]:
     fit, diagnostics = findings.fit, findings.convergence.diagnostics()
     r_hats = diagnostics["r_hat"].drop("K").dropna()
     optional = findings.structure.fit.prior.optional
+    described = [] if findings.fit.is_several else optional  # each class has its own
     parameters = findings.tables.draws().drop(columns=["chain", "draw", *(k.heading or k.name for k in optional)])
     left_out = findings.encoder.left_out
     facts = {
         "response": findings.response.name,
+        "event": findings.event,
+        "classes": findings.response.labels or None,
+        "censored_rows": findings.problem.data.censored.sum(),
         "effects_on": findings.link_name,
         "likelihood": fit.likelihood.name,
         "ratio": fit.likelihood.ratio,
@@ -45,7 +49,7 @@ def gather(findings: Findings) -> dict[str, Any]:
         "total_share": findings.structure.mean_shares.sum(),
         "total_own_share": findings.structure.shares(findings.structure.anova.observed).mean(1)
         @ findings.structure.reported,
-        "outliers": _records(outliers(fit)),
+        "outliers": _records(outliers(findings.whole)),
         "noise": _noise(findings),
         "credible_sets": [
             {"columns": labels, "names": list(map(findings.name_of, labels)), "probability": probability}
@@ -54,7 +58,7 @@ def gather(findings: Findings) -> dict[str, Any]:
         "unnamed_share": _unnamed_share(findings),
         "fdr": FDR,
         "selected": [{"column": label, "name": findings.name_of(label)} for label in findings.structure.select(FDR)],
-        **{f"{kind.name}_term": _optional_term(findings, kind.name) for kind in optional},
+        **{f"{kind.name}_term": _optional_term(findings, kind.name) for kind in described},
         "coefficients": _records(findings.contrasts.coefficients(level=LEVEL)),
         "imputations": len(findings.members),
         "mixture": mixture_facts(findings, LEVEL),
@@ -65,8 +69,9 @@ def gather(findings: Findings) -> dict[str, Any]:
             {"column": label, "name": findings.name_of(label), "reason": left_out[label]} for label in left_out
         ],
         "notes": [
-            *dict.fromkeys(note for member in findings.members for note in notes(member.fit)),
+            *dict.fromkeys(note for member in findings.members for note in notes(member.whole)),
             *_limits(findings),
+            *_outcome_notes(findings),
         ],
     }
     return plain_values(facts)
@@ -75,7 +80,7 @@ def gather(findings: Findings) -> dict[str, Any]:
 def _effects(findings: Findings) -> list[dict[str, Any]]:
     effects = findings.structure.effects(level=LEVEL)
     listed = effects[effects["probability"] >= LISTED_PROBABILITY].to_dict("records")
-    mains = [effect["term"][0] for effect in listed if len(effect["term"]) == 1]
+    mains = [effect["term"][0] for effect in listed if len(effect["term"]) == 1 and not findings.fit.is_several]
     trends = (
         {trend.pop("name"): trend for trend in _records(findings.structure.trends(mains, level=LEVEL))} if mains else {}
     )
@@ -83,7 +88,7 @@ def _effects(findings: Findings) -> list[dict[str, Any]]:
         term = effect["term"]
         trend = trends.get(term[0]) if len(term) == 1 else None
         if trend is None:
-            shape = "interaction" if len(term) > 1 else "by level"
+            shape = "interaction" if len(term) > 1 else "by class" if findings.fit.is_several else "by level"
         else:
             shape = next((name for name, least in STRAIGHT_SHAPES.items() if trend["linearity"] >= least), "nonlinear")
         effect |= {"name": findings.name_of(*term), "shape": shape, "trend": trend}
@@ -133,6 +138,24 @@ def _limits(findings: Findings) -> list[str]:
     names = [f"{findings.name_of(label)} ({count:,})" for label, count in counts.items() if count]
     note = f"Cells beyond a detection limit count as their expected value there: {listed(names)}."
     return [note] * bool(names)
+
+
+def _outcome_notes(findings: Findings) -> list[str]:
+    response, data, law, found = findings.response, findings.problem.data, findings.whole.likelihood, []
+    if data.bounds is not None:
+        found.append(f"{data.censored.sum():,} of {len(data.y):,} responses are censored, and count by their bounds.")
+    if response.floors:
+        found.append(
+            "y stops at zero, so predictions and intervals are cut off there. Effects and contrasts are those of the "
+            "uncut fit. For effects that multiply, use likelihood='positive'."
+        )
+    if law.function_weights and not law.symmetric and findings.view.function is None:
+        first, second = law.functions
+        found.append(
+            f"Shares and probabilities count both of the model's functions, {first!r} and {second!r}. Shapes and "
+            f"slopes are those of {first!r}, and function({second!r}) has the other's."
+        )
+    return found
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -12,7 +12,12 @@ from addgp.interpret.mixture import is_mixture_study, measure_name, mixture_cont
 from addgp.report.words import Table, counted, interval, listed
 
 MOST_EXPOSURES = 20
-RATIOS = {"risk_ratio": "risk_ratio_", "rate_ratio": "ratio_"}  # with the prefix of their intervals
+RATIOS = {
+    "risk_ratio": "risk_ratio_",
+    "rate_ratio": "ratio_",
+    "mean_ratio": "ratio_",
+    "hazard_ratio": "ratio_",
+}  # with the prefix of their intervals
 
 
 def mixture_facts(findings: Findings, level: float) -> dict[str, Any] | None:
@@ -24,7 +29,7 @@ def contrast_facts(
 ) -> dict[str, Any]:
     """`scope` has the keywords that all contrasts share."""
     frames, by = mixture_contrasts(findings, columns, most, start, end, **scope), scope.get("by")
-    ends = findings.contrasts.contrast_ends(list(frames["single"].index), start, end)
+    ends = findings.contrasts.contrast_ends(list(frames["single"].index.unique()), start, end)
     spans = {label: {"start": plain(a), "end": plain(b)} for label, a, b in ends.itertuples()}
 
     def records(kind: str, frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -37,6 +42,7 @@ def contrast_facts(
     moved = [label for label in findings.encoder.exposures if label != by] if columns is None else spans
     return {
         "measure": measure_name(findings),
+        "event": findings.event,
         "exposures": len(moved),
         "quantiles": [start, end],
         "tied": list(map(findings.name_of, tied(findings, list(spans), start, end))),
@@ -50,7 +56,7 @@ def contrast_facts(
 
 
 def mixture_sentences(facts: dict[str, Any] | None) -> list[str]:
-    if facts is None or facts["exposures"] < 2:
+    if facts is None or facts["exposures"] < 2 or "class" in facts["overall"][0]:
         return []
     (overall,), (start, end) = facts["overall"], map(percentile, facts["quantiles"])
     return [
@@ -90,6 +96,8 @@ def _table(title: str, entries: list[dict[str, Any]], facts: dict[str, Any], foo
     columns = [("exposure", "<", [entry["name"] for entry in entries])]
     if facts["by"] is not None:
         columns.append((printable(facts["by"]), "<", [printable(entry["stratum"]) for entry in entries]))
+    if "class" in entries[0]:
+        columns.append(("class", "<", [printable(entry["class"]) for entry in entries]))
     for heading, key in (("from", "start"), ("to", "end")) if ends else ():
         columns.append((heading, ">", [_value(entry.get(key, "")) for entry in entries]))
     ratios = [(key.replace("_", " "), key, prefix) for key, prefix in RATIOS.items() if key in entries[0]]

@@ -39,6 +39,9 @@ def write_report(findings: Findings, path: str | os.PathLike[str], title: str | 
             "interactions": _picture(lambda page: plots.plot_interactions(findings, RANKED_INTERACTIONS, ax=page)),
             "effects": _picture(lambda page: plots.plot_effects(findings, figure=page)),
             "mixture": _picture(lambda page: plots.plot_mixture(findings, figure=page)) if summary.contrasts else None,
+            "survival": _picture(lambda page: plots.plot_survival(findings, ax=page))
+            if findings.response.periods
+            else None,
             "checks": _picture(checks) if checked else None,
             "trace": _picture(lambda page: plots.plot_trace(findings, page)),
         }
@@ -66,11 +69,19 @@ def _picture(draw: Callable[[Page], object]) -> str:
 def _scores(findings: Findings) -> Table:
     table, n = findings.checks.quick, findings.problem.n
     errors, densities = table["observed"] - table["mean"], table["log_density"]
-    if findings.response.classes is None:
+    covered = ["Rows inside their 90% interval", f"{((table['pit'] - 0.5).abs() <= 0.45).mean():.1%}"]
+    if findings.whole.is_several:
+        rows = [
+            ["Rows whose class got more than half", f"{(table['mean'] > 0.5).mean():.1%}"],
+            ["Rows of the commonest label", f"{table['observed'].value_counts(normalize=True).max():.1%}"],
+        ]
+    elif findings.response.periods or "censored" in table:
+        rows = [covered]
+    elif not findings.response.is_binary:
         rows = [
             ["Root mean squared error", number(float(np.sqrt(np.square(errors).mean())))],
             ["Variance explained (R²)", f"{1 - np.square(errors).mean() / table['observed'].var(ddof=0):.3f}"],
-            ["Rows inside their 90% interval", f"{((table['pit'] - 0.5).abs() <= 0.45).mean():.1%}"],
+            covered,
         ]
     else:
         commoner = max(table["observed"].mean(), 1 - table["observed"].mean())

@@ -52,7 +52,10 @@ class Summary:
 
     @property
     def title(self) -> str:
-        return f"Additive Gaussian process for {printable(self.facts['response'])}"
+        event = self.facts["event"]
+        return f"Additive Gaussian process for {printable(self.facts['response'])}" + f" = {printable(event)}" * (
+            event is not None
+        )
 
     @property
     def subtitle(self) -> str:

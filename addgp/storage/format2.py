@@ -37,6 +37,8 @@ LATER_SETTINGS = {
     "linear_only": None,
     "limits": None,
     "varying_noise": False,
+    "event": None,
+    "floor_at_zero": False,
 }
 DEFAULTS: list[dict[str, Any]] = [PAPER | LATER_SETTINGS, PRESET | LATER_SETTINGS]
 TERM_NAMES = {-1: "curves", 0: "intercept", 1: "confounders", 2: "linear"}  # and groups from 3
@@ -112,7 +114,8 @@ def recognised(
     # Pilot chains chose between these two.
     for transform in [None, Transform.fit(plain.data.y)] if may_transform(plain) else [None]:
         problem = plain.transformed(transform)
-        response = {"name": None, "likelihood": settings["likelihood"]} | vars(problem.response)
+        response = {"name": None, "likelihood": settings["likelihood"]}
+        response |= {key: getattr(problem.response, key) for key in ("name", "centre", "scale", "classes", "transform")}
         call = (_spelled("Response", response), lengths, options["seed"] is None or options["seed"], options["start"])
         old_settings = _spelled("Settings", {name: settings[name] for name in PAPER})
         words = old_settings, problem.engine, problem.domain.encoder.predictors, problem.design.unit.shape, call
@@ -127,7 +130,7 @@ def recognised(
 def table_arrays(problem: Problem) -> list[np.ndarray]:
     design, data, encoder = problem.design, problem.data, problem.domain.encoder
     arrays = design.unit.T, design.always, design.groups, encoder.low, encoder.span, data.y, data.offset, data.weights
-    return [array for array in arrays if array is not None]
+    return [array for array in (*arrays, data.bounds, data.entry) if array is not None]
 
 
 def _spelled(name: str, fields: dict[str, Any]) -> object:

@@ -5,6 +5,7 @@ Classes and attributes may be renamed freely. A change to a key or its meaning n
 
 from addgp.data import Response
 from addgp.data.cells import Cells
+from addgp.data.periods import Periods
 from addgp.data.rows import Axis, Domain
 from addgp.data.transform import Transform
 from addgp.engines import Coefficients, Function, Part
@@ -65,10 +66,15 @@ CELLS = Struct(Cells, "members inducing columns cuts")
 PROBLEM = Struct(
     Problem,
     "settings baseline engine source_rows row_labels typical_weight weighting",
-    response=Struct(Response, "name centre scale classes", transform=TRANSFORM),
+    response=Struct(
+        Response,
+        "name centre scale classes values counts floors",
+        transform=TRANSFORM,
+        periods=Struct(Periods, "starts rates places end"),
+    ),
     domain=Struct(Domain, "missing_at", encoder=ENCODER),
     design=DESIGN,
-    data=Struct(Observations, "y offset row_weights", {"row_weights": "weights"}),
+    data=Struct(Observations, "y offset row_weights bounds entry", {"row_weights": "weights"}),
     priors=Many(PRIOR),
     cells=CELLS,
 )
