@@ -156,7 +156,7 @@ class Posterior:
                 raise ValueError("label is for ordered or several classes. Of two, event= chooses one when fitting.")
             return self._viewed(view._replace(code=class_code(whole.response, label, "label")))
         name, value = ("horizon", horizon) if time is None else ("time", time)
-        if np.ndim(value):
+        if np.iterable(value):
             raise ValueError(f"{name} must be one number; got {value!r}. survival(X, times) takes several.")
         return self._viewed(view._replace(**{name: float(checked_times(whole, value, name)[0])}))  # type: ignore[arg-type]
 

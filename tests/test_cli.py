@@ -147,7 +147,7 @@ def test_gaps_and_levels_that_training_lacked_are_predicted_and_reported(table, 
     (tmp_path / "new.csv").write_text("dose,other,site\n0.5,0.5,\n,0.5,None\n0.5,0.5,Paris\n")
     said = run("predict model new.csv --out out.csv").err
     assert "unseen in training: 'Paris'" in said and "Missing values: 2" in said
-    assert np.isfinite(pd.read_csv("out.csv")).sum().tolist() == [3] * 3
+    assert np.isfinite(pd.read_csv("out.csv")).sum().tolist() == [3] * 4  # the last flags the unseen level
 
 
 def test_a_checkpoint_resumes_the_same_run(table, run):

@@ -122,7 +122,7 @@ def test_the_classifier_gives_the_same_columns_for_any_event(event):
 
 def test_the_preset_stays_above_zero_only_where_y_stops_there():
     y = (outcome("default", X, 1)[0] - 0.5).clip(0)
-    floored, plain = (AddGP.adaptive(many_way=False, floor_at_zero=on).sample(X, y, **BRIEF) for on in (True, False))
+    floored, plain = (AddGP.adaptive(many_way=False, floor_at_zero=on).sample(X, y, **SHORT) for on in (True, False))
     means, free = floored.predict(NEW), plain.predict(NEW)
     assert free.min() < 0 < means.min() and (means == free)[free > 0.01].all()
     assert (
@@ -225,9 +225,10 @@ def test_questions_without_an_answer_are_refused(case, ask, message):
 def test_the_command_line_finds_the_same_in_any_units_and_flags_unfamiliar_rows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     counts, found = outcome("negative_binomial", X, 1)[0], []
+    command = "fit in.csv --target y --out model --prior paper --chains 1 --warmup 8 --draws 8 --seed 0"
     for y in (counts, counts / 10):
         X.assign(y=y).to_csv("in.csv", index=False)
-        main("fit in.csv --target y --out model --prior paper --chains 1 --warmup 8 --draws 8 --seed 0 --quiet".split())
+        assert main(command.split()) == 0
         found.append(addgp.load("model").effects())
     pd.testing.assert_frame_equal(*found, atol=1e-5)
     NEW[:3].assign(a=[0.5, 9, 0.5], site=["north", "north", "east"]).to_csv("new.csv", index=False)

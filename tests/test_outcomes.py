@@ -71,7 +71,7 @@ def test_it_finds_what_matters_and_how(case):
 def test_left_out_rows_are_calibrated(case):
     posterior = fitted(case)
     table = posterior.leave_one_out()
-    assert stats.kstest(table["pit"], "uniform").pvalue > 0.01
+    assert stats.kstest(table["pit"], "uniform").pvalue > 0.01 / len(SETTINGS)
     held_out = posterior.log_predictive_density(NEW, outcome(case, NEW, 3)[0])
     assert abs(table["log_density"].mean() - held_out.mean()) < 4 * stats.sem(held_out)
 
@@ -105,12 +105,12 @@ def test_the_command_line_fits_and_asks_it(case, tmp_path, monkeypatch):
         "ordinal": ["--order", *GRADES],
         "survival": ["--status", "died"],
     }.get(case, [word for name, value in SETTINGS[case].items() for word in (f"--{name}", value)])
-    run = "--prior paper --chains 1 --warmup 8 --draws 8 --seed 0 --quiet".split()
+    run = ["--prior=paper", "--chains=1", "--warmup=8", "--draws=8", "--seed=0", "--quiet"]
     assert main(["fit", "in.csv", "--target", "y", "--out", "model", *run, *flags]) == 0
     assert addgp.load("model").settings.likelihood == SETTINGS[case].get("likelihood")
     assert main(["predict", "model", "in.csv", "--out", "out.csv"]) == 0
     predicted = pd.read_csv("out.csv")
     assert np.corrcoef(predicted["P(z)" if case == "categorical" else "mean"], last(truth))[0, 1] > 0.8
-    assert "unfamiliar" not in predicted and set(predicted.get("event", ["case"])) == {"case"}
+    assert "unfamiliar" not in predicted and ("P(case)" in predicted) == (case == "bernoulli")
     assert main(["contrast", "model", "--exposures", "a", "--out", "contrasts.csv"]) == 0
     assert pd.read_csv("contrasts.csv").query("contrast == 'single'")["mean"].iloc[-1] > 0

@@ -62,7 +62,7 @@ def _results(posterior: "Posterior", X: pd.DataFrame, offset: Any, arguments: Na
         lower, upper = posterior.interval(X, arguments.level, of == _NEW_VALUE, offset=offset)
         results |= {"mean": posterior.predict(X, offset=offset), "lower": lower, "upper": upper}
     if posterior.event is not None:
-        results["event"] = [posterior.event] * len(X)
+        results[f"P({posterior.event})"] = results["mean"]  # so that the file names its event
     elif posterior.response.classes:
         chances = posterior.predict_proba(X, offset=offset)
         results |= {"class": chances.idxmax(axis=1)} | {f"P({label})": column for label, column in chances.items()}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from addgp.cli.console import say
+from addgp.data.columns import identifies_rows
 from addgp.data.files.cells import level
 from addgp.data.response import refuse
 from addgp.data.tables import listing, plain
@@ -31,10 +32,10 @@ def choose_likelihood(y: pd.Series) -> tuple[str | None, str]:
         return "bernoulli", "it has two values"
     if y.dtype.kind == "f":
         return None, "it is a measurement"
-    if not isinstance(y.dtype, pd.CategoricalDtype):
+    if not isinstance(y.dtype, pd.CategoricalDtype) or identifies_rows(y.cat.codes.to_numpy()):
         raise ValueError(
-            f"The target {y.name!r} has {y.nunique():,} different values that are neither numbers nor labels "
-            f"({listing([plain(value) for value in y.unique()], 4)}). Choose another --target."
+            f"The target {y.name!r} has {y.nunique():,} different values that are not numbers "
+            f"({listing([plain(value) for value in y.unique()], 4)}). Choose numbers, or labels that rows share."
         )
     return "categorical", "it has several labels"
 

@@ -68,11 +68,8 @@ def times(y: Any, X: Any, censored: Any = None, entry: Any = None) -> Outcome:
 def _from_events(frame: pd.DataFrame, X: Any, indexed: bool) -> Outcome:
     if frame.shape[1] != 2:
         raise ValueError(f"y has {frame.shape[1]} fields. Pass (event, time), and any entry times as entry=.")
-    columns = [frame.iloc[:, k] if indexed else frame.iloc[:, k].set_axis(frame.index) for k in (0, 1)]
-    if indexed:
-        as_series(columns[0], "y", X)
-    else:
-        as_series(columns[0].to_numpy(), "y", X)
+    columns = [frame.iloc[:, 0], frame.iloc[:, 1]]
+    as_series(columns[0] if indexed else columns[0].to_numpy(), "y", X)  # which checks the rows against X
     if columns[1].isin([0, 1]).all() and not columns[0].isin([0, 1]).all():
         columns.reverse()
     events, durations = columns
@@ -90,9 +87,9 @@ def _from_bounds(y: Any, X: Any, censored: Any) -> Outcome:
     lower, upper = (numbers(side, f"censored[{k}]", "Correct it.") for k, side in enumerate(sides))
     series = sides[0] if y is None else as_series(y, "y", X)
     pairs = pd.Series(list(zip(lower.tolist(), upper.tolist(), strict=True)), series.index)
-    refuse(np.isnan([lower, upper]).any(0), pairs, "censored must have no missing bound", "An open one is infinite.")
+    refuse(np.isnan(lower) | np.isnan(upper), pairs, "censored must have no missing bound", "An open one is infinite.")
     refuse(lower > upper, pairs, "A lower bound in censored must not lie above its upper bound", "Correct it.")
-    refuse(np.isinf([lower, upper]).all(0), pairs, "Each row needs a finite bound in censored", "Drop the row.")
+    refuse(np.isinf(lower) & np.isinf(upper), pairs, "Each row needs a finite bound in censored", "Drop the row.")
     stated = pd.to_numeric(series, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     differs = (lower == upper) & ~np.isnan(stated) & ~np.isclose(stated, lower, rtol=1e-6, atol=0)
     refuse(differs, series, "y must equal its bounds in censored where they are equal", "Correct one of them.")

@@ -72,7 +72,8 @@ def observing(law: Likelihood, data: Observations) -> Likelihood:
     """The law with the densities of these very rows: all that is known of them, and not y alone."""
     if (own := law.observing(data)) or data.bounds is None:
         return own or law
-    censored = object.__new__(type(law) if isinstance(law, Censored) else _censored_kind(type(law)))
+    kind: type = type(law)
+    censored: Censored = object.__new__(kind if isinstance(law, Censored) else _censored_kind(kind))
     vars(censored).update(vars(law), bounds=data.bounds)
     return censored
 
