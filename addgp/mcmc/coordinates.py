@@ -79,8 +79,9 @@ class Point:
         return derivatives.information(np.vstack([np.empty((0, self.engine.n)), *directions]))
 
     def curvature(self) -> np.ndarray:
-        """The posterior's, roughly. A floor of one on the prior's keeps vague coordinates from running off."""
-        return self.information() + np.diag(self.prior_precisions().clip(1.0))
+        """The posterior's, roughly. A precision of one keeps vague coordinates from running off."""
+        precisions = self.prior_precisions()
+        return self.information() + np.diag(np.where(precisions > 0, precisions, 1.0))
 
     def prior_precisions(self) -> np.ndarray:
         """Roughly. An amplitude's prior is vague, and counts as zero."""

@@ -39,6 +39,12 @@ class Noise:
         return problem.likelihood.ignoring(problem.weighted, rows) if len(self.gross) else problem.weighted
 
 
+def usual_spread(problem: Problem) -> float:
+    """σ if f were zero, without the wild rows."""
+    data = problem.weighted.subset(problem.likelihood.bulk(problem.data))
+    return float(np.std((data.y - data.offset) / data.row_sigma(1.0)))
+
+
 def widened(problem: Problem, given: Given, f: np.ndarray, variances: np.ndarray | None) -> Given:
     """The law by which rows are judged, where the other rows give f these means and variances.
 

@@ -14,7 +14,7 @@ from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.metropolis import accept, slice_draw
 from addgp.mcmc.moves import update_sigma
-from addgp.mcmc.noise import Noise, draw_gross, update_curves, widened
+from addgp.mcmc.noise import Noise, draw_gross, update_curves, usual_spread, widened
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler
@@ -44,8 +44,8 @@ class Sampler:
         self.fitted = known or [np.zeros(problem.n)] * len(chain.positions)
         sigma, self.noise = chain.positions[0].state.sigma, chain.noise
         self.data = self.noise.seen(problem)
-        if taming:
-            self.data = self._tamed(self.fitted[0], sigma)
+        if taming:  # until there is an f, all of y's spread is noise
+            self.data = self._tamed(self.fitted[0], sigma if known else max(sigma, usual_spread(problem)))
         self.functions = [
             FunctionSampler(problem, k, start, self._pseudo_data(k, self.fitted, sigma), shortlists[k], self.rng)
             for k, start in enumerate(chain.positions)

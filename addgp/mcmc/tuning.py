@@ -85,8 +85,8 @@ class Tuning:
     sparse_pilots: tuple[tuple[int, int], ...] = ((2, 30), (1, 20))
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
     dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
-    # In log evidence, which is unsure by about the first. The second is per row: components mix worse on more.
-    sparse_margin: tuple[float, float] = (3.0, 0.01)
+    # In log evidence, the larger of the first and so much per row: components mix worse on more rows.
+    sparse_margin: tuple[float, float] = (2.0, 0.014)
     sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 200  # the most that a component of a larger pilot may have

@@ -9,7 +9,7 @@ from addgp.data.rows import Domain
 from addgp.engines import Conditional
 from addgp.mcmc.chain import Chain, Position
 from addgp.mcmc.coordinates import costly_components
-from addgp.mcmc.noise import Noise
+from addgp.mcmc.noise import Noise, usual_spread
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.shortlist import Shortlist
@@ -72,9 +72,7 @@ def plan_rounds(n: int, sweeps: int, subsample: bool) -> list[Round]:
 
 def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State, ...] | None) -> Chain:
     """A chain at `states`, or with no components and all of y's spread taken for noise."""
-    usual = problem.likelihood.bulk(problem.data)
-    data, positions = problem.weighted.subset(usual), []
-    spread = float(np.std((data.y - data.offset) / data.row_sigma(1.0)))
+    data, spread, positions = problem.weighted, usual_spread(problem), []
     for k, prior in enumerate(problem.priors):
         state = states[k] if states else _empty_state(prior, problem.domain, spread, rng)
         state = replace(state, sigma=float(np.clip(state.sigma, *prior.sigma_range)))
