@@ -110,11 +110,19 @@ def held_out_errors(sampler: Sampler, gross: np.ndarray) -> np.ndarray:
 
 
 def log_evidence(sampler: Sampler) -> float:
-    """Laplace's approximation about a chain's state, or for many-way terms about their mode."""
-    engine, prior = sampler.active.engine, sampler.active.prior
-    if prior.joint:
-        climb(engine, prior)
-    state = engine.state
+    """Laplace's approximation about the many-way terms' mode, or its mean about a few states of components."""
+    if sampler.active.prior.joint:
+        climb(sampler.active.engine, sampler.active.prior)
+        return _laplace(sampler)
+    found = []
+    for _ in range(TUNING.evidence_sweeps):
+        sampler.sweep()
+        found.append(_laplace(sampler))
+    return float(np.mean(found))
+
+
+def _laplace(sampler: Sampler) -> float:
+    engine, prior, state = sampler.active.engine, sampler.active.prior, sampler.active.engine.state
     optional = [term for term in state.linear if term.kind.optional]
     point = Point(engine, prior, [*ever_present(prior, state), *optional, *state.components])
     curvature = point.curvature()

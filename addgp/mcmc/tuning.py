@@ -82,8 +82,9 @@ class Tuning:
     foretold: float = 0.4  # the part of a far row's error that the other far rows must predict
     settling_turns: int = 6  # at most, of ascent and taming; each brings a wild row several times nearer
     # Chains and sweeps, for few rows and for more: enough to find what stands out from the noise.
-    sparse_pilots: tuple[tuple[int, int], ...] = ((2, 30), (1, 20))
+    sparse_pilots: tuple[tuple[int, int], ...] = ((2, 30), (1, 15))
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
+    evidence_sweeps: int = 6
     dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
     # In log evidence, the larger of the first and so much per row: components mix worse on more rows.
     sparse_margin: tuple[float, float] = (2.0, 0.014)

@@ -12,7 +12,7 @@ from experiments.benchmark.race import plot_race
 from experiments.benchmark.suites import suites
 
 KEYS = ["problem", "method", "seed"]
-MEASURES = ["rmse", "seconds", "gb", "coverage", "log_density", "r_hat", "ess_sigma", "ess_f"]
+MEASURES = ["rmse", "seconds", "cpu_seconds", "gb", "coverage", "log_density", "r_hat", "ess_sigma", "ess_f"]
 MEASURES += ["ess_f_training", "ess_shares", "probability_error", "many_way", "seed_difference"]
 
 

@@ -32,9 +32,10 @@ def _measure(load: Callable[[int], Split], method: str, seed: int) -> dict[str, 
             f'{method} needs {error.name}. Install the peers: pip install ".[benchmark,botorch]"'
         ) from error
     split = load(seed)
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     mean, details = run(split, seed)
     result = {"rmse": float(np.sqrt(np.mean((mean - split.target) ** 2))), "seconds": time.perf_counter() - start}
+    result["cpu_seconds"] = time.process_time() - cpu_start  # of this process alone
     result["gb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     if np.isin(split.target, (0, 1)).all():
         result["log_density"] = float(
