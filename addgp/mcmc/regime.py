@@ -49,7 +49,7 @@ def _compared(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[P
     if not any(kind.separate or _fits_densely(dense) for kind in dense.priors[0].joint):
         return problem, None
     pilots = pilot(problem), pilot(dense)
-    margin = max(TUNING.sparse_margin[0], TUNING.sparse_margin[1] * pilots[0].problem.n)
+    margin = (pilots[0].problem.n / TUNING.margin_rows) ** 1.5
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
     if sparse_wins and not problem.likelihood.has_latents:  # evidence also rewards fitting most rows exactly
         gross = np.intersect1d(*(each.noise.gross for each in pilots))
