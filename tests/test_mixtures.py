@@ -61,7 +61,7 @@ def by_hand(posterior, rows, label, weights=None):
 def test_a_curved_confounder_leaves_no_false_effect(many_way):
     posterior = study(many_way)
     lead = posterior.single_contrasts("lead").iloc[0]
-    assert "lead" not in posterior.select(min_share=0.01)
+    assert "lead" not in posterior.select()
     assert abs(lead["mean"]) < 0.15 and lead["lower"] <= 0 <= lead["upper"]
     rise = posterior.contrast({"age": 25}, {"age": [50, 75]}, level=0.99)
     truth = 8 * (np.array([30, 55]) ** 3 - 5**3) / 60**3 + np.array([0.5, 1]) * cohort()[0]["iron"].median()

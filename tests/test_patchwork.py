@@ -112,3 +112,18 @@ def test_cells_predict_a_rough_surface_about_as_well_as_the_dense_engine(monkeyp
     cut.save(tmp_path / "model")
     for again in (addgp.load(tmp_path / "model"), model.sample(X[:700], y, checkpoint=tmp_path / "run", **options)):
         assert np.array_equal(again.interval(X[700:720]), cut.interval(X[700:720]))
+
+
+def test_single_precision_moves_the_likelihood_and_the_mean_by_little():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(600, 6))
+    y = np.sin(5 * X[:, 0]) + X[:, 1] + 0.05 * rng.normal(size=600)
+    problem = problem_for(AddGP.adaptive(many_way=True, structure=[]), X, y)
+    prior = problem.priors[0]
+    state = replace(prior.draw(problem.domain, rng), sigma=0.05, joint=tuple(kind.start(0.4) for kind in prior.joint))
+    single, double = (
+        replace(problem, engine=e).start_engine(PseudoData(y, None), state, 0.05) for e in ("auto", "dense")
+    )
+    assert (single.fit.whitening.factor.dtype, double.fit.whitening.factor.dtype) == (torch.float32, torch.float64)
+    assert single.log_likelihood == pytest.approx(double.log_likelihood, abs=0.05)
+    assert Conditional(single).mean_fitted() == pytest.approx(Conditional(double).mean_fitted(), abs=0.01 * state.sigma)

@@ -74,6 +74,10 @@ class Observed:
         table[-1] = (f - table.sum(0)) * has_rest
         table -= table.mean(1, keepdims=True)
         variances, parts = _apportioned(table / np.sqrt(self.n))
+        if (confounded := self._confounded).size:  # the data cannot tell what confounders can imitate from their effect
+            variances = (variances - np.square(table @ confounded).sum(1) / self.n).clip(0) / (
+                1 - len(confounded.T) / self.n
+            )
         terms = [*((j,) for j in places), *pairs, ()]
         named = np.r_[: len(terms) - 1, -1]
         return terms, variances[named], parts[named] * (f.var() / (parts.sum() or 1.0))
@@ -109,6 +113,20 @@ class Observed:
             (positions.get(label), np.hstack([c for c, _ in each]), np.vstack([f for _, f in each]))
             for label, each in found.items()
         ]
+
+    @cached_property
+    def _confounded(self) -> np.ndarray:
+        """An orthonormal basis of the confounders' leading shapes: rows × shapes."""
+        rows, labels = Rows.of(self.fit.domain, self.design), {each.label for each in self.fit.encoder.confounders}
+        features = [
+            kind.on(rows)[span].numpy()
+            for kind in self.fit.prior.linear
+            for label, span in kind.spans(self.fit.domain)[1].items()
+            if label in labels
+        ]
+        stacked = np.vstack([np.zeros(self.n), *features]).T
+        shapes, sizes, _ = np.linalg.svd(stacked - stacked.mean(0), full_matrices=False)
+        return shapes[:, sizes > 1e-3 * sizes[0]][:, : self.n // 2]
 
     @cached_property
     def _many_way_stencils(self) -> sparse.csr_array:

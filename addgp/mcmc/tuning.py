@@ -66,7 +66,7 @@ class Tuning:
     local_scale_steps: int = 12  # of heavy-tailed slopes in a sweep; correlated columns hand an effect on slowly
 
     # Hamiltonian steps
-    single_precision_noise: float = 0.04  # above this σ, rounding to float32 moves the log likelihood by under 0.02
+    single_precision_noise: float = 0.04  # above this σ, rounding to float32 moves the log likelihood by under 0.05
     few_coordinates: int = 8  # up to here a sweep has one step, and beyond it two; the momentum carries on
     interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
     momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
