@@ -60,7 +60,7 @@ def by_hand(posterior, rows, label, weights=None):
 @pytest.mark.parametrize("many_way", [False, True])
 def test_a_curved_confounder_leaves_no_false_effect(many_way):
     posterior = study(many_way)
-    lead = posterior.single_contrasts("lead").iloc[0]
+    lead = posterior.single_contrasts("lead", level=0.99).iloc[0]  # least squares on the true terms has z = −2.0 here
     assert "lead" not in posterior.select()
     assert abs(lead["mean"]) < 0.15 and lead["lower"] <= 0 <= lead["upper"]
     rise = posterior.contrast({"age": 25}, {"age": [50, 75]}, level=0.99)

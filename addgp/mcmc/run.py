@@ -12,7 +12,7 @@ from addgp.mcmc.chain import Chain, Draw
 from addgp.mcmc.convergence import has_converged
 from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
-from addgp.mcmc.sampler import sample_round
+from addgp.mcmc.sampler import sample_round, stride
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.rounds import Round, plan_rounds, rescue, start_chain, warm_round
@@ -148,20 +148,20 @@ def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
 
 
 def _sample(problem: Problem, run: Run, sweeps: int, parallel: Parallel) -> Run:
-    results = parallel(delayed(sample_round)(problem, chain, run.shortlists, sweeps) for chain in run.chains)
+    results = parallel(delayed(sample_round)(problem, chain, run.shortlists, run.kept, sweeps) for chain in run.chains)
     draws = [old + new for old, (_, new) in zip(run.draws, results, strict=True)]
     return replace(run, chains=[chain for chain, _ in results], draws=draws)
 
 
 def _prolonged(problem: Problem, run: Run, shortfall: Callable[[Run], float]) -> Run:
     """Findings are costly to judge, so they wait for σ and f, and the run then grows by what they lack."""
-    spent = sum(chain.work for chain in run.chains) / np.clip(problem.n / 20, *TUNING.extension_work)
+    spent = sum(chain.work for chain in run.chains) / np.clip(problem.n / 10, *TUNING.extension_work)
     if not (run.wanted_draws == run.kept < run.most_draws and spent < 1):
         return run
     if run.kept * len(run.chains) < TUNING.judged_draws or not has_converged(run.draws):
         more = TUNING.sampling_round
     elif (ratio := shortfall(run)) > 1:
-        more = math.ceil(run.kept * min(1.25 * ratio - 1, 1.0, 1 / max(spent, 1e-9) - 1))
+        more = math.ceil(run.kept * min(1.25 * ratio - 1, 1.0, 1 / max(spent, 1e-9) - 1) / stride(problem, run.kept))
     else:
         more = 0
     return replace(run, wanted_draws=min(run.kept + more, run.most_draws))

@@ -72,14 +72,14 @@ class Sampler:
                 self._observe(function, self.fitted)
             yield function
 
-    def sweep(self) -> None:
+    def sweep(self, stride: int = 1) -> None:
         for function, position in zip(self.turns(), self.chain.positions, strict=True):
             share = 1.0 if function.hamiltonian is None else TUNING.interruptions
             if share == 1.0 or self.rng.random() < share:
                 self._propose(function, round(position.proposals / share))
             if self.rng.random() < function.local_scale_rate:
                 function.update_local_scales()
-            for _ in range(function.leapfrogs):
+            for _ in range(stride * function.leapfrogs):
                 function.leapfrog()
             self.update_noise()
 
@@ -279,12 +279,19 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def stride(problem: Problem, kept: int) -> int:
+    """A long run is one whose scales mix slowly, so its later sweeps take more steps for each draw that they keep."""
+    return 1 + (kept >= TUNING.plain_draws and bool(problem.priors[0].joint))
+
+
 @one_thread()
-def sample_round(problem: Problem, chain: Chain, shortlists: list[Shortlist], sweeps: int) -> tuple[Chain, list[Draw]]:
+def sample_round(
+    problem: Problem, chain: Chain, shortlists: list[Shortlist], kept: int, sweeps: int
+) -> tuple[Chain, list[Draw]]:
     """A round depends only on its arguments, so it can be checkpointed, sent to a worker, or run again."""
     sampler, draws = Sampler(problem, chain, shortlists), []
-    for _ in range(sweeps):
-        sampler.sweep()
+    for number in range(kept, kept + sweeps):
+        sampler.sweep(stride(problem, number))
         draws.append(sampler.draw())
     chain, first = sampler.pause(), sampler.functions[0]
     # After too short a warm-up σ may fall below what the truncation serves. The floor then falls too, which

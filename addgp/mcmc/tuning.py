@@ -17,10 +17,11 @@ class Tuning:
     warm_start_warmup: int = 20  # the structure is known, and only the proposals need tuning
     fewest_draws: int = 100  # fewer give a poor R-hat; large tables with many-way terms afford half
     judged_draws: int = 400  # over all chains; with fewer, the worst of many shares seldom has enough ESS
+    plain_draws: int = 200  # per chain, after which a sweep has twice the Hamiltonian steps
     most_draws: int = 1600  # over all chains; more make the model slow to store and to ask
     enough_ess: float = 205  # means are then known to a fourteenth of their posterior sd
     low_enough_r_hat: float = 1.045
-    extension_work: tuple[float, float] = (10.0, 45.0)  # of sampling over all chains, at 200 rows or fewer and from 900
+    extension_work: tuple[float, float] = (15.0, 70.0)  # of sampling over all chains, at 150 rows or fewer and from 700
     warmup_round: int = 10  # sweeps between the points at which chains share what they found
     sampling_round: int = 25  # sweeps between checkpoints and checks; a round starts with a factorisation
 
