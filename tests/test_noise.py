@@ -55,6 +55,16 @@ def test_gross_errors_are_named_and_leave_the_clean_findings(model, tmp_path):
     pd.testing.assert_frame_equal(addgp.load(tmp_path / "model").outliers(), found)
 
 
+def test_gross_errors_are_found_among_rows_that_warm_up_meets_late():
+    rng = np.random.default_rng(5)
+    table = pd.DataFrame(rng.uniform(size=(4000, 5)), columns=X.columns)
+    y, rows = truth(table).to_numpy() + 2 * rng.normal(size=4000), np.arange(0, 4000, 100)
+    y[rows] += rng.choice([-1, 1], 40) * 10 ** rng.uniform(1.6, 8, 40)
+    posterior = quick(AddGP(), table, y, chains=1, warmup=60, draws=10)
+    assert sorted(posterior.outliers().index) == rows.tolist()
+    assert error(posterior) < 0.2 and probable_terms(posterior) == {("a",), ("b",)}
+
+
 def test_the_papers_noise_sets_nothing_aside():
     y = (truth(X) + ERRORS).mask(X.index == "car 7", 400)
     posterior = quick(AddGP(likelihood="gaussian", structure=[("a",)]), X, y)

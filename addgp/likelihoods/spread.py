@@ -25,6 +25,7 @@ class Spread:
     domain: Domain
     unit: np.ndarray  # the training rows
     _known: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    _levels: dict[int, tuple[Curves, float]] = field(default_factory=dict)
 
     def features(self, j: int, unit: np.ndarray | None = None) -> np.ndarray:
         """Features × rows, centred on the training rows. They are level beyond the range."""
@@ -52,11 +53,17 @@ class Spread:
         for j in set().union(*draws):
             holding = [s for s, curves in enumerate(draws) if j in curves]
             logs[holding] += np.array([draws[s][j] for s in holding]) @ self.features(j, unit)
-        return bounded(logs) / [[root_mean_square(bounded(self.logs(curves))) if curves else 1.0] for curves in draws]
+        return bounded(logs) / [[self._level(curves)] for curves in draws]
 
     def log_birth_odds(self, others: int) -> float:
         """The prior odds that a given predictor has a curve, beside so many others."""
         return math.log(COUNT_RATIO * (others + 1) / (self.domain.p - others))
+
+    def _level(self, curves: Curves) -> float:
+        """Kept, since it costs a pass over the training rows and every chunk of new rows needs it."""
+        if curves and id(curves) not in self._levels:
+            self._levels[id(curves)] = curves, root_mean_square(bounded(self.logs(curves)))
+        return self._levels[id(curves)][1] if curves else 1.0
 
     def _expanded(self, j: int, values: np.ndarray) -> np.ndarray:
         if levels := self.domain.encoder.level_counts[j]:

@@ -1,4 +1,4 @@
-"""The noise given f: which rows are gross errors, and how its sd varies.
+"""The state of the noise, and the moves of the curves by which its sd varies.
 
 The curves describe the residuals, and do not weigh the rows: a pilot fixes those weights. Chains that fed the curves
 back mixed several times more slowly, and could give up on the very rows in which f is largest.
@@ -12,16 +12,12 @@ import numpy as np
 import torch
 from scipy import special
 
-from addgp.likelihoods import Given, Observations
+from addgp.likelihoods import Observations
 from addgp.likelihoods.base import Values
-from addgp.likelihoods.measurement import GROSS_SDS
 from addgp.likelihoods.spread import WIDEST_LOG, Curves, bounded
 from addgp.mcmc.metropolis import accept
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.tuning import TUNING
-
-TAIL_LEVELS = (0.5, 0.92)
-NORMAL_TAIL, LONGEST_TAIL = 2.6, 4.0  # the ratio of those quantiles for normal residuals, and the most times that
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +25,7 @@ class Noise:
     gross: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # the rows that are gross errors
     curves: Curves = field(default_factory=dict)
 
-    def row_sigma(self, problem: Problem, sigma: float) -> Values:
+    def row_sigma(self, problem: Problem, sigma: Values) -> Values:
         return problem.data.row_sigma(sigma) * (problem.spread.factors(self.curves) if self.curves else 1.0)
 
     def seen(self, problem: Problem) -> Observations:
@@ -37,37 +33,6 @@ class Noise:
         rows = np.zeros(problem.n, dtype=bool)
         rows[self.gross] = True
         return problem.likelihood.ignoring(problem.weighted, rows) if len(self.gross) else problem.weighted
-
-
-def usual_spread(problem: Problem) -> float:
-    """σ if f were zero, without the wild rows."""
-    data = problem.weighted.subset(problem.likelihood.bulk(problem.data))
-    return float(np.std((data.y - data.offset) / data.row_sigma(1.0)))
-
-
-def widened(problem: Problem, given: Given, f: np.ndarray, variances: np.ndarray | None) -> Given:
-    """The law by which rows are judged, where the other rows give f these means and variances.
-
-    A model is too sure of f where it fails, so its doubt counts several times. But a term that walls off one row
-    leaves any doubt there, so a row gets more than the usual one only as far as it is predicted to be unusual.
-    """
-    if not problem.likelihood.has_sigma:
-        return given
-    doubts = np.zeros(1) if variances is None else TUNING.doubt_of_f * variances
-    doubts = doubts.clip(usual := np.median(doubts), np.maximum(2 * usual, np.square((f - np.median(f)) / 4)))
-    data = problem.data
-    least = np.std((data.y - data.offset)[problem.likelihood.bulk(data)]) / GROSS_SDS  # less is a flaw of the model
-    return given._replace(sigma=np.sqrt(np.square(given.sigma) + doubts).clip(least))
-
-
-def draw_gross(problem: Problem, eta: np.ndarray, given: Given, rng: np.random.Generator) -> np.ndarray:
-    """The limit lies further out where the other residuals have a long tail, since that tail belongs to the mean."""
-    likelihood, y = problem.likelihood, problem.data.y
-    if likelihood.has_sigma:
-        middle, far = np.quantile(np.abs(y - eta) / given.sigma, TAIL_LEVELS)
-        given = given._replace(sigma=given.sigma * np.clip(far / (NORMAL_TAIL * middle or 1.0), 1, LONGEST_TAIL))
-    log_odds = likelihood.gross_log_density(y, given) - likelihood.log_density(y, eta, given)
-    return np.flatnonzero(rng.logistic(size=len(y)) < log_odds)
 
 
 def update_curves(problem: Problem, noise: Noise, residuals: np.ndarray, rng: np.random.Generator) -> Curves:

@@ -6,8 +6,8 @@ import numpy as np
 
 from addgp.likelihoods.spread import Curves
 from addgp.mcmc.noise import Noise, update_curves
+from addgp.mcmc.pilot import held_out_errors, pilot
 from addgp.mcmc.problem import Problem
-from addgp.mcmc.regime import held_out_errors, pilot
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.climb import climb
@@ -24,7 +24,7 @@ def learn_weighting(problem: Problem, sampler: Sampler | None) -> Curves:
     if not problem.noise_varies:
         return {}
     sampler = sampler or pilot(problem)
-    few, gross = sampler.problem, sampler.noise.gross
+    few, gross = sampler.problem, sampler.judge.noise.gross
     before = held_out_errors(sampler, gross)
     if not (curves := _mean_curves(few, gross, before)):
         return {}

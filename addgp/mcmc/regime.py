@@ -13,14 +13,13 @@ import numpy as np
 from addgp.data.cells import Cells
 from addgp.engines.plan import Plan, cell_size
 from addgp.mcmc.coordinates import Point, ever_present
+from addgp.mcmc.pilot import held_out_errors, pilot
 from addgp.mcmc.problem import Problem
-from addgp.mcmc.run import Run, advance
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.climb import climb
 from addgp.prior import Settings, State
 from addgp.terms import Linear
-from addgp.terms.slopes import Slopes
 
 
 def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Problem:
@@ -52,7 +51,7 @@ def _compared(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[P
     margin = (pilots[0].problem.n / TUNING.margin_rows) ** 1.5
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
     if sparse_wins and not problem.likelihood.has_latents:  # evidence also rewards fitting most rows exactly
-        gross = np.intersect1d(*(each.noise.gross for each in pilots))
+        gross = np.intersect1d(*(each.judge.noise.gross for each in pilots))
         sparse, many_way = (np.linalg.norm(held_out_errors(each, gross)) for each in pilots)
         sparse_wins = sparse < TUNING.sparse_error * many_way
     return (problem, pilots[0]) if sparse_wins else (dense, pilots[1])
@@ -79,17 +78,6 @@ def with_cells(problem: Problem, sampler: Sampler) -> Problem:
     return replace(problem, cells=Cells.fit(problem.design.unit, size, widths))
 
 
-def pilot(problem: Problem) -> Sampler:
-    """The best chain of a short run on some of the rows. Its seed is fixed, so that the data alone decide."""
-    chains, sweeps = TUNING.dense_pilot
-    if not problem.priors[0].joint:
-        problem = replace(problem, low_rank_only=problem.n > TUNING.cheap_rows, engine="auto")
-        chains, sweeps = TUNING.sparse_pilots[problem.n > 2 * TUNING.cheap_rows]
-    problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
-    run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
-    return Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
-
-
 def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
     """Where the pilot ended, as a start for the chains of `problem`."""
     kinds = problem.priors[0].kinds
@@ -100,13 +88,6 @@ def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
 
     states = (function.engine.state for function in sampler.functions)
     return tuple(replace(state, linear=tuple(map(rebound, state.linear))) for state in states)
-
-
-def held_out_errors(sampler: Sampler, gross: np.ndarray) -> np.ndarray:
-    """Of each response as the other rows predict it, and 0 in the `gross` rows."""
-    errors = sampler.problem.data.y - sampler.problem.data.offset - sampler.held_out()[0]
-    errors[gross] = 0
-    return errors
 
 
 def log_evidence(sampler: Sampler) -> float:
@@ -129,10 +110,3 @@ def _laplace(sampler: Sampler) -> float:
     below_mode = 0 if prior.joint else len(curvature) / 2
     width = below_mode + len(curvature) * math.log(2 * math.pi) / 2 - np.linalg.slogdet(curvature)[1] / 2
     return point.log_density + sampler.latent_log_ratio() + width
-
-
-def _with_normal_slopes(problem: Problem) -> Problem:
-    """Local scales are too many for Laplace's method, and serve both regimes alike."""
-    prior = problem.priors[0]
-    linear = tuple(replace(kind, df=None) if isinstance(kind, Slopes) else kind for kind in prior.linear)
-    return replace(problem, priors=(replace(prior, linear=linear), *problem.priors[1:]))

@@ -94,7 +94,7 @@ def advance(
                 if run.warmup:
                     now = run.warmup[0]
                     stage = stage if stage.n == now.rows else problem.subsample(now.rows, run.seed)
-                    sweeps, run = now.sweeps, _warm(stage, run, parallel)
+                    sweeps, run = now.sweeps, _warm(stage, problem.n, run, parallel)
                 else:
                     # The first round is short, so that an early Ctrl-C has something to return.
                     sweeps = min(
@@ -120,10 +120,14 @@ def advance(
     return run
 
 
-def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
+def _warm(problem: Problem, rows: int, run: Run, parallel: Parallel) -> Run:
+    """One round on a `problem` that may have only some of the table's `rows`."""
     now, count = run.warmup[0], len(run.chains)
+    earlier = plan_rounds(rows, run.warmup_sweeps, subsample=True)[: -len(run.warmup)]
+    new_rows = bool(earlier) and earlier[-1].rows < now.rows and not problem.priors[0].joint
     results = parallel(
-        delayed(warm_round)(problem, chain, run.shortlists, now, i, count) for i, chain in enumerate(run.chains)
+        delayed(warm_round)(problem, chain, run.shortlists, now, i, count, new_rows)
+        for i, chain in enumerate(run.chains)
     )
     chains = [chain for chain, _ in results]
     shortlists = [

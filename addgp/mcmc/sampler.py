@@ -12,9 +12,10 @@ from addgp.engines import Conditional
 from addgp.likelihoods import Given, Observations, PseudoData
 from addgp.likelihoods.base import log_normal
 from addgp.mcmc.chain import Chain, Draw
+from addgp.mcmc.gross import Judge, held_out, usual_spread
 from addgp.mcmc.metropolis import accept, slice_draw
 from addgp.mcmc.moves import update_sigma
-from addgp.mcmc.noise import Noise, draw_gross, update_curves, usual_spread, widened
+from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler
@@ -24,8 +25,8 @@ from addgp.mcmc.tuning import TUNING
 class Sampler:
     """The `active` function is integrated out, and the others stand at their values in `fitted`.
 
-    While `warming`, the likelihood's surrogate, if it has one, takes its place. While `taming`, `data` has far
-    responses pulled in. Otherwise it lacks the gross errors, which only warm-up may change.
+    While `warming`, the likelihood's surrogate, if it has one, takes its place. Only warm-up may change which
+    rows are gross errors.
     """
 
     def __init__(
@@ -36,16 +37,15 @@ class Sampler:
         warming: bool = False,
         taming: bool = False,
     ) -> None:
-        self.problem, self.chain, self.warming, self.taming = problem, chain, warming, taming
+        self.problem, self.chain, self.warming = problem, chain, warming
         self.likelihood, self.parameters, self.surrogate = problem.likelihood, chain.parameters, chain.surrogate
         self.rng = np.random.default_rng(0)
         self.rng.bit_generator.state = chain.generator
         known = [p.fitted for p in chain.positions if p.fitted is not None and len(p.fitted) == problem.n]
         self.fitted = known or [np.zeros(problem.n)] * len(chain.positions)
-        sigma, self.noise = chain.positions[0].state.sigma, chain.noise
-        self.data = self.noise.seen(problem)
+        sigma, self.judge = chain.positions[0].state.sigma, Judge(problem, chain.noise, self.rng)
         if taming:  # until there is an f, all of y's spread is noise
-            self.data = self._tamed(self.fitted[0], sigma if known else max(sigma, usual_spread(problem)))
+            self.judge.tame(self.fitted[0], self._plain_law(sigma if known else max(sigma, usual_spread(problem))))
         self.functions = [
             FunctionSampler(problem, k, start, self._pseudo_data(k, self.fitted, sigma), shortlists[k], self.rng)
             for k, start in enumerate(chain.positions)
@@ -140,12 +140,10 @@ class Sampler:
         states = tuple(function.engine.state for function in self.functions)
         functions, f, problem = tuple(map(drawn.__getitem__, self.functions)), fitted[0], self.problem
         at_rows = f[problem.share_rows].astype(np.float32)
-        return Draw(
-            states, functions, self.parameters, f[problem.probe_rows], self._drawn_noise(f, self.sigma), at_rows
-        )
+        return Draw(states, functions, self.parameters, f[problem.probe_rows], self._drawn_noise(f), at_rows)
 
     def pause(self) -> Chain:
-        if keeps_fitted := self.likelihood.has_latents or self.taming:
+        if keeps_fitted := self.likelihood.has_latents or self.judge.taming:
             self._draw_fitted()
         moves = dict(self.chain.moves)
         for function in [] if self.warming else self.functions:
@@ -157,12 +155,12 @@ class Sampler:
         failures = self.chain.failures + sum(f.failures + f.engine.failures for f in self.functions)
         generator = dict(self.rng.bit_generator.state)
         return Chain(
-            positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves, self.noise
+            positions, self.parameters, generator, self.chain.score, self.surrogate, failures, moves, self.judge.noise
         )
 
     def latent_log_ratio(self) -> float:
         """log p(y | f) − log p(pseudo-data | f) at the mean of f. It turns the engine's likelihood into y's."""
-        if not self.likelihood.has_latents and self.data is self.problem.weighted:
+        if not self.likelihood.has_latents and self.judge.data is self.problem.weighted:
             return 0.0
         pseudo, sigma, f = self.active.engine.pseudo, self.sigma, Conditional(self.active.engine).mean_fitted()
         data = self.problem.weighted
@@ -175,7 +173,7 @@ class Sampler:
         self.fitted[self.active.index] = Conditional(self.active.engine).draw_fitted(self.rng)
 
     def _update_given_fitted(self, moves_sigma: bool) -> None:
-        data, function, sigma = self.data, self.active, self.sigma
+        data, function, sigma = self.judge.data, self.active, self.sigma
         if moves_sigma:
             given_f = self.likelihood.sigma_likelihood(data, *self._law(self.fitted, sigma, self.parameters))
             prior = function.prior
@@ -189,8 +187,8 @@ class Sampler:
             self.parameters = _with(self.parameters, k, value)
         engine = function.engine
         if self._judges_rows:
-            self._update_rows(sigma)
-        if self.likelihood.has_latents or not _same(self.data, data):
+            self._judge_rows(sigma)
+        if self.likelihood.has_latents or not _same(self.judge.data, data):
             if self.warming and self.surrogate is not None and not function.index:
                 self.fitted[0] = Conditional(engine).mean_fitted()
             engine.observe(self._pseudo_data(function.index, self.fitted, sigma), 1.0 if function.index else sigma)
@@ -198,66 +196,52 @@ class Sampler:
             engine.commit(fit)
         function.count("noise", True)
 
-    def held_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of the active function at each row, given the other rows."""
-        return Conditional(self.active.engine).leave_one_out()
-
     def stop_taming(self) -> None:
         """Set aside the rows that the others make gross errors. Far rows that foretell each other are signal."""
-        (means, variances), problem, self.taming = self.held_out(), self.problem, False
-        eta, given = self._judged_law(means, self.sigma, variances)
-        gross = draw_gross(problem, eta, given, self.rng)
+        (means, variances), data = held_out(self.active.engine), self.problem.weighted
+        gross = self.judge.draw_gross(means, self._plain_law(self.sigma), variances)
         if len(gross) > 1 and not self.likelihood.has_latents:
-            self.data = problem.weighted
+            self.judge.set_aside(gross[:0])
             self._observe(self.active, self.fitted)
-            gross = gross[(self.held_out()[0] - means)[gross] / (problem.data.y - eta)[gross] < TUNING.foretold]
-        self.noise = replace(self.noise, gross=gross)
-        self.data = self.noise.seen(problem)
+            foretold = (held_out(self.active.engine)[0] - means)[gross] / (data.y - data.offset - means)[gross]
+            gross = gross[foretold < TUNING.foretold]
+        self.judge.set_aside(gross)
         self._observe(self.active, self.fitted)
 
-    def _update_rows(self, sigma: float) -> None:
-        """Update `noise` and `data`. A flexible f bends towards a wild row, so taming judges each by the others."""
-        if self.taming:
-            means, variances = self.held_out()
-            self.data = self._tamed(means, sigma, variances)
+    def _judge_rows(self, sigma: float) -> None:
+        if self.judge.taming:  # a flexible f bends towards a wild row, so the others speak for it
+            means, variances = held_out(self.active.engine)
+            self.judge.tame(means, self._plain_law(sigma), variances)
         else:
-            self.noise = self._drawn_noise(self.fitted[0], sigma)
-            self.data = self.noise.seen(self.problem)
+            self.judge.update_curves(self.fitted[0])
+            self.judge.set_aside(self.judge.draw_gross(self.fitted[0], self._plain_law(sigma)))
 
-    def _drawn_noise(self, f: np.ndarray, sigma: float) -> Noise:
-        """The curves move on, and the gross errors are drawn afresh."""
-        problem = self.problem
-        if problem.noise_varies:
-            curves = update_curves(problem, self.noise, problem.data.y - problem.data.offset - f, self.rng)
-            self.noise = replace(self.noise, curves=curves)
-        if not (self._judges_rows or len(self.noise.gross)):
-            return self.noise
-        gross = draw_gross(problem, *self._judged_law(f, sigma), self.rng)
-        return replace(self.noise, gross=gross if self.warming else np.intersect1d(gross, self.noise.gross))
+    def _drawn_noise(self, f: np.ndarray) -> Noise:
+        """For a kept draw. The rows that were set aside are judged again, which gives their probabilities."""
+        self.judge.update_curves(f)
+        if not len((noise := self.judge.noise).gross):
+            return noise
+        return replace(noise, gross=np.intersect1d(self.judge.draw_gross(f, self._plain_law(self.sigma)), noise.gross))
 
-    def _tamed(self, f: np.ndarray, sigma: float, variances: np.ndarray | None = None) -> Observations:
-        return self.likelihood.tamed(self.problem.weighted, *self._judged_law(f, sigma, variances))
-
-    def _judged_law(self, f: np.ndarray, sigma: float, variances: np.ndarray | None = None) -> tuple[np.ndarray, Given]:
-        given = Given(self.noise.row_sigma(self.problem, sigma), self.parameters, tuple(self.fitted[1:]))
-        return f + self.problem.data.offset, widened(self.problem, given, f, variances)
+    def _plain_law(self, sigma: float) -> Given:
+        return Given(sigma, self.parameters, tuple(self.fitted[1:]))
 
     def _observe(self, function: FunctionSampler, fitted: list[np.ndarray]) -> None:
         function.engine.observe(self._pseudo_data(function.index, fitted, self.sigma), function.engine.state.sigma)
 
     def _pseudo_data(self, index: int, fitted: list[np.ndarray], sigma: float) -> PseudoData:
-        data, (eta, given) = self.data, self._law(fitted, sigma, self.parameters)
+        data, (eta, given) = self.judge.data, self._law(fitted, sigma, self.parameters)
         if self.warming and not index and (surrogate := self.likelihood.surrogate(data, eta, given)):
             self.surrogate = surrogate
             return surrogate
         return self.likelihood.pseudo_data(data, eta, given, index, self.rng)
 
     def _law(self, fitted: list[np.ndarray], sigma: float, parameters: tuple[float, ...]) -> tuple[np.ndarray, Given]:
-        data = self.data
+        data = self.judge.data
         return fitted[0] + data.offset, Given(data.row_sigma(sigma), parameters, tuple(fitted[1:]))
 
     def _log_likelihood(self, fitted: list[np.ndarray], sigma: float, parameters: tuple[float, ...]) -> float:
-        return float(self.likelihood.log_density(self.data.y, *self._law(fitted, sigma, parameters)).sum())
+        return float(self.likelihood.log_density(self.judge.data.y, *self._law(fitted, sigma, parameters)).sum())
 
 
 def _same(new: Observations, old: Observations) -> bool:

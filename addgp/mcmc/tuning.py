@@ -79,6 +79,7 @@ class Tuning:
 
     # Warm-up
     taming: float = 0.3  # the share of warm-up in which far responses are pulled in, and none is set aside
+    retaming_sweeps: int = 2  # whenever a subsample grows
     doubt_of_f: float = 3.0  # times its variance, when a row is judged by the others
     foretold: float = 0.4  # the part of a far row's error that the other far rows must predict
     settling_turns: int = 6  # at most, of ascent and taming; each brings a wild row several times nearer

@@ -9,7 +9,8 @@ from addgp.data.rows import Domain
 from addgp.engines import Conditional
 from addgp.mcmc.chain import Chain, Position
 from addgp.mcmc.coordinates import costly_components
-from addgp.mcmc.noise import Noise, usual_spread
+from addgp.mcmc.gross import usual_spread
+from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.shortlist import Shortlist
@@ -84,21 +85,25 @@ def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State,
 
 @one_thread()
 def warm_round(
-    problem: Problem, chain: Chain, shortlists: list[Shortlist], now: Round, index: int, chains: int
+    problem: Problem, chain: Chain, shortlists: list[Shortlist], now: Round, index: int, chains: int, new_rows: bool
 ) -> tuple[Chain, list[Shortlist]]:
     shortlists, logs = [shortlist.copy() for shortlist in shortlists], [_Log() for _ in shortlists]
     joint = bool(problem.priors[0].joint)
     tamed_sweeps = 0 if joint else int(TUNING.taming * now.total_sweeps)
+    if new_rows:
+        tamed_sweeps = max(tamed_sweeps, now.first_sweep + min(TUNING.retaming_sweeps, now.sweeps - 1))
     sampler = Sampler(
         problem, chain, shortlists, True, problem.likelihood.has_gross_errors and now.first_sweep <= tamed_sweeps
     )
     if joint and not now.first_sweep:
         _settle(sampler)
+    if new_rows and sampler.judge.taming:
+        sampler.update_noise()
     for function in sampler.turns():
         if now.first_sweep and function.prior.components.structure is None:
             shortcuts.simplify(function)
     for sweep in range(now.first_sweep, now.first_sweep + now.sweeps):
-        if sampler.taming and sweep >= tamed_sweeps:
+        if sampler.judge.taming and sweep >= tamed_sweeps:
             sampler.stop_taming()
         screens = _pair_screens(problem, sweep * chains + index, now.total_sweeps * chains)
         for function, shortlist, log in zip(sampler.turns(), shortlists, logs, strict=True):
@@ -156,9 +161,9 @@ def _settle(sampler: Sampler) -> None:
         climb(function.engine, function.prior)
         if not 0.7 < function.noise_sd / function.noise_floor < 2:
             function.restart(function.engine.state, 0.9 * function.noise_sd)
-        gain, data = function.engine.log_likelihood - before, sampler.data
+        gain, data = function.engine.log_likelihood - before, sampler.judge.data
         sampler.update_noise()
-        if gain < TUNING.large_gain and np.abs(sampler.data.y - data.y).max() < function.noise_sd:
+        if gain < TUNING.large_gain and np.abs(sampler.judge.data.y - data.y).max() < function.noise_sd:
             break
 
 
