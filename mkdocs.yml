@@ -5,6 +5,7 @@ nav:
   - Model: model.md
   - Sampler: sampler.md
   - Real tables: real-tables.md
+  - Outcomes: outcomes.md
   - Interpretation: interpretation.md
   - Exposure mixtures: mixtures.md
   - Command line: command-line.md

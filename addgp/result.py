@@ -14,11 +14,12 @@ from addgp._util.arguments import check_count
 from addgp._util.delegation import delegate
 from addgp.data import Encoder, Response
 from addgp.data.events import class_code
-from addgp.data.tables import Label, as_frame
+from addgp.data.tables import Label
 from addgp.interpret.checks import Checks
 from addgp.interpret.contrasts import Contrasts
 from addgp.interpret.convergence import Convergence
 from addgp.interpret.credible_sets import credible_sets
+from addgp.interpret.explanation import shap_explanation
 from addgp.interpret.families import families
 from addgp.interpret.findings import PLAIN_VIEW, Findings, View
 from addgp.interpret.outliers import outliers
@@ -92,6 +93,7 @@ class Posterior:
     curve = delegate("findings.shapes", Shapes.curve)
     contributions = delegate("findings.shapes", _overridable(Shapes.contributions))
     shap_values = delegate("findings.shapes", _overridable(Shapes.shap_values))
+    shap_explanation = delegate("findings.shapes", shap_explanation)
     axis = delegate("findings.shapes", Shapes.axis)
     slices = delegate("findings.shapes", Shapes.slices)
     effect_draws = delegate("findings.shapes", _overridable(Shapes.effect_draws))
@@ -163,23 +165,6 @@ class Posterior:
     def restricted_mean(self, X: Any, horizon: float, *, offset: Any = None) -> np.ndarray:
         """Each row's expected time without the event, up to `horizon`. `about(horizon=...)` has its intervals."""
         return self.about(horizon=horizon).predict(X, offset=offset)
-
-    def shap_explanation(self, X: Any, **keywords: Any) -> Any:
-        """`shap_values`, with the baseline and the rows, as the `shap.Explanation` that `shap.plots` draw."""
-        import shap
-
-        frame, whole = self.shap_values(X, **keywords), self.findings.fit.is_several
-        labels, baseline = self.response.labels, frame.attrs["baseline"]
-        values = np.stack([frame[label] for label in labels], -1) if whole else frame.to_numpy()
-        table, where = self.encoder.match(X)
-        cells = {k: table.iloc[:, where[label]] for k, label in enumerate(self.encoder.columns) if label in where}
-        return shap.Explanation(
-            values,
-            np.repeat([baseline], len(frame), 0),
-            as_frame(cells)[0].reindex(columns=range(values.shape[1])).to_numpy(),
-            feature_names=list(map(str, frame[labels[0]] if whole else frame)),
-            output_names=list(map(str, labels)) if whole else None,
-        )
 
     def _viewed(self, view: View) -> "Posterior":
         other = object.__new__(Posterior)

@@ -252,3 +252,38 @@ def test_the_command_line_reads_a_status_an_entry_and_upper_bounds(tmp_path, mon
         assert main(f"{fit} --entry start {flags}".split()) == 0
         assert main(["predict", "model", "in.csv", "--out", "out.csv", "--time", "1", "--times", "1"]) == 0
         assert_allclose(pd.read_csv("out.csv")[["mean", "survival(1)"]], expected.survival(X, [1, 1]), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y"),
+    [
+        ("survival", events_and_times(STEPS == 4, STEPS - 1)),
+        ("survival", np.where(STEPS < 4, "<4", STEPS.astype(object))),
+        ("survival", events_and_times(STEPS > 2, np.full(12, 5.0))),
+        ("ordinal", STEPS > 4),
+        ("ordinal", pd.Categorical(["b", "d"] * 6, list("abcde"), ordered=True)),
+        ("categorical", [1, 2] * 6),
+        ("categorical", [*"aaaaaabbbbb", "once"]),
+        ("positive", np.where(STEPS < 4, "ND", STEPS.astype(object))),
+        ("positive", (STEPS - 10).clip(0)),
+    ],
+)
+def test_thin_tables_are_fitted(likelihood, y):
+    posterior = AddGP.adaptive(likelihood=likelihood, many_way=False).sample(FEW, y, **BRIEF)
+    lower, upper = posterior.interval(NEW[:3], noise=False)
+    assert (lower >= 0).all() and (lower < upper).all() and np.isfinite(posterior.log_predictive_density(FEW, y)).all()
+
+
+def test_classes_with_many_way_terms_are_pooled_saved_and_resumed(tmp_path):
+    model, y = AddGP.adaptive(likelihood="categorical", many_way=True, groups="site"), outcome("categorical", X, 1)[0]
+    first = model.sample(X[:80], y[:80], checkpoint=tmp_path / "run", **BRIEF)
+    assert_array_equal(
+        model.sample(X[:80], y[:80], checkpoint=tmp_path / "run", **BRIEF).predict(NEW), first.predict(NEW)
+    )
+    second = model.sample(X[:80].assign(c=X["c"] * 1.1), y[:80], **BRIEF)
+    addgp.pool([first, second]).save(tmp_path / "pool")
+    pooled = addgp.load(tmp_path / "pool")
+    assert_allclose(pooled.about(label="z").predict(NEW), (first.predict(NEW) + second.predict(NEW))[:, 2] / 2)
+    assert pooled.about(label="z").importance()["share"].idxmax() == "a"
+    assert pooled.curve("a", at=[0.9]).set_index("class")["mean"].idxmax() == "z"
+    assert_allclose(pooled.contributions(NEW[:3])["z"].sum(axis=1), pooled.predict(NEW[:3], scale="link")[:, 2])

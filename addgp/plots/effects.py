@@ -16,6 +16,7 @@ from addgp.data.tables import Label
 from addgp.interpret.estimates import estimate, positions
 from addgp.interpret.findings import Findings
 from addgp.interpret.shapes import CURVE_POINTS, SURFACE_POINTS, Grid
+from addgp.interpret.whole import WholeStructure
 from addgp.plots import canvas
 from addgp.plots.canvas import Scale
 
@@ -69,6 +70,8 @@ def plot_effects(
         chosen = [Panel(Scale.of(findings, j, CURVE_POINTS), held, True) for (j,) in sets]
 
     axes = canvas.panels(figure, len(chosen), 3, 3.5, 2.8)
+    law = findings.whole.likelihood  # the curves are one function's, and the shares may count another's too
+    counted = f", with {law.functions[-1]}" * (isinstance(findings.structure, WholeStructure) and not law.symmetric)
     shares = dict(zip(findings.structure.anova.terms, findings.structure.mean_shares, strict=True))
     for ax, panel, draws in zip(
         axes, chosen, findings.shapes.effect_draws([panel.grid for panel in chosen]), strict=True
@@ -89,7 +92,7 @@ def plot_effects(
             )
             canvas.colour_bar(ax, drawn)
         share = percent(shares.get(tuple(sorted(panel.grid.axes)), 0.0))
-        canvas.label(ax, title=f"{'Interaction' if panel.other else 'Main effect'}: {share} of variance")
+        canvas.label(ax, title=f"{'Interaction' if panel.other else 'Main effect'}: {share} of variance{counted}")
     _share_heights(findings, axes[[panel.other is None for panel in chosen]])
     _share_heights(findings, axes[[panel.held for panel in chosen]])
     return axes

@@ -40,5 +40,5 @@ def plot_survival(findings: Findings, X: Any = None, level: float = 0.95, ax: Ax
     ax.set(xlim=(0, times[-1]), ylim=(0, 1.02))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     canvas.label(ax, canvas.shortened(printable(findings.response.name)), f"without the event ({100 * level:g}% band)")
-    canvas.legend(ax, handles, names)
+    canvas.legend(ax, handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
     return ax
