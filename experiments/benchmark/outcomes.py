@@ -1,6 +1,7 @@
 """python -m experiments.benchmark.outcomes [STUDY ...]: the other outcomes, beside their peers in one run."""
 
 import argparse
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -201,7 +202,11 @@ def main() -> None:
     options = Options(args.data, args.folds, args.rows, args.tables, args.skip, lengths)
     warnings.simplefilter("ignore")
     for name in args.studies:
-        means = pd.DataFrame(STUDIES[name](options)).groupby(["table", "method"], sort=False).mean()
+        rows = []
+        for row in STUDIES[name](options):
+            rows.append(row)
+            print(*row.values(), sep="\t", file=sys.stderr)  # a whole study takes long
+        means = pd.DataFrame(rows).groupby(["table", "method"], sort=False).mean()
         print(f"\n{STUDIES[name].__doc__}\n{means.to_string(float_format='{:.4g}'.format)}", flush=True)
         if "addgp" in (scores := means["score"].unstack()):
             ratios = scores.pop("addgp") / scores.min(axis=1)
