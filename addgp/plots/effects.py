@@ -71,7 +71,7 @@ def plot_effects(
 
     axes = canvas.panels(figure, len(chosen), 3, 3.5, 2.8)
     law = findings.whole.likelihood  # the curves are one function's, and the shares may count another's too
-    counted = f", with {law.functions[-1]}" * (isinstance(findings.structure, WholeStructure) and not law.symmetric)
+    counted = "\nin both functions together" * (isinstance(findings.structure, WholeStructure) and not law.symmetric)
     shares = dict(zip(findings.structure.anova.terms, findings.structure.mean_shares, strict=True))
     for ax, panel, draws in zip(
         axes, chosen, findings.shapes.effect_draws([panel.grid for panel in chosen]), strict=True

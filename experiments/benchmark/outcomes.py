@@ -39,7 +39,7 @@ class Options:
     rows: int | None
     tables: list[str] | None
     skip: list[str]
-    lengths: dict[str, int]
+    lengths: dict[str, Any]
 
     def splits(self, name: str, n: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         folds = KFold(5, shuffle=True, random_state=0).split(np.arange(n))
@@ -55,10 +55,11 @@ def survival(options: Options) -> Iterator[Row]:
 
     for name in SURVIVAL_TABLES:
         X, y = getattr(sksurv.datasets, f"load_{name}")()
-        times = np.linspace(*np.quantile(y[y.dtype.names[1]], [0.1, 0.8]), 30)
+        first, last = np.quantile(y[y.dtype.names[1]], [0.1, 0.8])
+        times = np.linspace(first, last, 30)
         for fold, train, test in options.splits(name, len(y)):
             methods = {
-                "addgp": AddGPSurvival(random_state=fold, **options.lengths),  # type: ignore[arg-type]
+                "addgp": AddGPSurvival(random_state=fold, **options.lengths),
                 "Coxnet": _Coxnet(),
                 "forest": RandomSurvivalForest(random_state=fold),
                 "boosting": GradientBoostingSurvivalAnalysis(random_state=fold),
@@ -84,7 +85,7 @@ def classes(options: Options) -> Iterator[Row]:
         for fold, train, test in options.splits(name, len(y)):
             logistic = LogisticRegressionCV(cv=KFold(5), scoring=_log_score, max_iter=1000)
             methods = {
-                "addgp": AddGPClassifier(ordered=name in ORDERED_TARGETS, random_state=fold, **options.lengths),  # type: ignore[arg-type]
+                "addgp": AddGPClassifier(ordered=name in ORDERED_TARGETS, random_state=fold, **options.lengths),
                 "CatBoost": CatBoostClassifier(verbose=0, random_seed=fold, thread_count=1, allow_writing_files=False),
                 "EBM": ExplainableBoostingClassifier(random_state=fold, n_jobs=1),
                 "logistic": make_pipeline(StandardScaler(), logistic),
