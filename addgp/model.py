@@ -13,8 +13,9 @@ from addgp.data.rows import Rows
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.kernels import FourierDraw
 from addgp.mcmc.noise_pilot import learn_weighting
+from addgp.mcmc.pilot import pilot_states
 from addgp.mcmc.problem import Problem
-from addgp.mcmc.regime import choose_regime, pilot_states
+from addgp.mcmc.regime import choose_regime
 from addgp.mcmc.run import Run, advance, default_lengths
 from addgp.mcmc.transform_pilot import learn_transform
 from addgp.prior import Settings, State
@@ -117,7 +118,7 @@ class AddGP(Settings):
             y: One response per row. A censored one is written as "<0.05" or ">200". For "survival" it is
                 scikit-survival's array of (event, time), or a frame of the same.
             draws: Kept sweeps per chain. By default at least 100, and more until the findings have converged.
-            warmup: Discarded sweeps per chain. By default 50, or 100 from 1,500 rows, or 30 with many-way terms.
+            warmup: Discarded sweeps per chain. By default 50, or 100 from 1,500 rows, or 20 with many-way terms.
             chains: By default 4, or 2 from 1,500 rows, and with many-way terms from 400.
             seed: An integer or a NumPy generator. It gives the same draws for any `n_jobs`.
             n_jobs: Processes, as in joblib. None leaves the choice to `joblib.parallel_config`.

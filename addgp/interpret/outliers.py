@@ -7,15 +7,15 @@ from addgp.data.rows import subset
 from addgp.posterior.fit import Fit
 
 
-def outliers(fit: Fit, probability: float = 0.5) -> pd.DataFrame:
-    """The training rows that are gross errors with more than this `probability`, the surest first.
+def outliers(fit: Fit) -> pd.DataFrame:
+    """The training rows that were set aside, the surest first, with the `probability` that each is a gross error.
 
     The index has the table's row labels. `observed` is the response, and `expected` its mean given the other rows.
     """
     problem = fit.problem
     sources = np.arange(problem.n) if problem.source_rows is None else problem.source_rows
     chances = fit.gross_probabilities[sources]
-    rows = np.flatnonzero(chances > probability)
+    rows = np.flatnonzero(chances)
     rows = rows[np.argsort(-chances[rows], kind="stable")]
     expected = np.empty(0)
     if len(rows):

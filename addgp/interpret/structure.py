@@ -187,8 +187,8 @@ class Structure:
 
     @cached_property
     def _data(self) -> Observations:
-        """Without the probable gross errors."""
-        return self.fit.problem.data.subset(self.fit.gross_probabilities < 0.5)
+        """Without the gross errors."""
+        return self.fit.problem.data.subset(self.fit.gross_probabilities == 0)
 
     @property
     def _given(self) -> Given:

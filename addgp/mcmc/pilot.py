@@ -9,6 +9,8 @@ from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run, advance
 from addgp.mcmc.sampler import Sampler
 from addgp.mcmc.tuning import TUNING
+from addgp.prior import State
+from addgp.terms import Linear
 from addgp.terms.slopes import Slopes
 
 
@@ -21,6 +23,18 @@ def pilot(problem: Problem) -> Sampler:
     problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
     run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
     return Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
+
+
+def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
+    """Where the pilot ended, as a start for the chains of `problem`."""
+    kinds = problem.priors[0].kinds
+
+    def rebound(term: Linear) -> Linear:
+        kind = kinds[term.kind.name]
+        return Linear(kind, term.L, None if kind.df is None else np.ones(kind.size(problem.domain)))
+
+    states = (function.engine.state for function in sampler.functions)
+    return tuple(replace(state, linear=tuple(map(rebound, state.linear))) for state in states)
 
 
 def held_out_errors(sampler: Sampler, gross: np.ndarray) -> np.ndarray:

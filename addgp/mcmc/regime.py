@@ -18,8 +18,7 @@ from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.climb import climb
-from addgp.prior import Settings, State
-from addgp.terms import Linear
+from addgp.prior import Settings
 
 
 def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Problem:
@@ -48,12 +47,12 @@ def _compared(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[P
     if not any(kind.separate or _fits_densely(dense) for kind in dense.priors[0].joint):
         return problem, None
     pilots = pilot(problem), pilot(dense)
-    margin = (pilots[0].problem.n / TUNING.margin_rows) ** 1.5
+    margin = (pilots[0].problem.n / TUNING.margin_rows) ** 1.5 + TUNING.class_margin * problem.likelihood.symmetric
     sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
     if sparse_wins and not problem.likelihood.has_latents:  # evidence also rewards fitting most rows exactly
-        gross = np.intersect1d(*(each.judge.noise.gross for each in pilots))
+        gross = np.intersect1d(pilots[0].judge.noise.gross, pilots[1].judge.noise.gross)
         sparse, many_way = (np.linalg.norm(held_out_errors(each, gross)) for each in pilots)
-        sparse_wins = sparse < TUNING.sparse_error * many_way
+        sparse_wins = bool(sparse < TUNING.sparse_error * many_way)
     return (problem, pilots[0]) if sparse_wins else (dense, pilots[1])
 
 
@@ -76,18 +75,6 @@ def with_cells(problem: Problem, sampler: Sampler) -> Problem:
 
     size = cell_size(problem.n, sum(len(term.rates) for term in terms))
     return replace(problem, cells=Cells.fit(problem.design.unit, size, widths))
-
-
-def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
-    """Where the pilot ended, as a start for the chains of `problem`."""
-    kinds = problem.priors[0].kinds
-
-    def rebound(term: Linear) -> Linear:
-        kind = kinds[term.kind.name]
-        return Linear(kind, term.L, None if kind.df is None else np.ones(kind.size(problem.domain)))
-
-    states = (function.engine.state for function in sampler.functions)
-    return tuple(replace(state, linear=tuple(map(rebound, state.linear))) for state in states)
 
 
 def log_evidence(sampler: Sampler) -> float:

@@ -94,7 +94,7 @@ def advance(
                 if run.warmup:
                     now = run.warmup[0]
                     stage = stage if stage.n == now.rows else problem.subsample(now.rows, run.seed)
-                    sweeps, run = now.sweeps, _warm(stage, problem.n, run, parallel)
+                    sweeps, run = now.sweeps, _warm(stage, run, parallel)
                 else:
                     # The first round is short, so that an early Ctrl-C has something to return.
                     sweeps = min(
@@ -120,14 +120,10 @@ def advance(
     return run
 
 
-def _warm(problem: Problem, rows: int, run: Run, parallel: Parallel) -> Run:
-    """One round on a `problem` that may have only some of the table's `rows`."""
+def _warm(problem: Problem, run: Run, parallel: Parallel) -> Run:
     now, count = run.warmup[0], len(run.chains)
-    earlier = plan_rounds(rows, run.warmup_sweeps, subsample=True)[: -len(run.warmup)]
-    new_rows = bool(earlier) and earlier[-1].rows < now.rows and not problem.priors[0].joint
     results = parallel(
-        delayed(warm_round)(problem, chain, run.shortlists, now, i, count, new_rows)
-        for i, chain in enumerate(run.chains)
+        delayed(warm_round)(problem, chain, run.shortlists, now, i, count) for i, chain in enumerate(run.chains)
     )
     chains = [chain for chain, _ in results]
     shortlists = [
@@ -137,7 +133,7 @@ def _warm(problem: Problem, rows: int, run: Run, parallel: Parallel) -> Run:
     # Latent precisions differ between chains, so their scores cannot be compared.
     if 0.35 < now.progress < 0.85 and not problem.likelihood.has_latents:
         chains = rescue(chains)
-    if len(run.warmup) > 1 and run.warmup[1].rows != now.rows:
+    if len(run.warmup) > 1 and run.warmup[1].has_new_rows:
         chains = [replace(chain, noise=Noise(curves=chain.noise.curves)) for chain in chains]
     if len(run.warmup) == 1:
         shortlists = [

@@ -139,8 +139,9 @@ class Sampler:
             function.count("draw", True)
         states = tuple(function.engine.state for function in self.functions)
         functions, f, problem = tuple(map(drawn.__getitem__, self.functions)), fitted[0], self.problem
+        identified = f - np.mean(fitted, 0) if self.likelihood.symmetric else f  # classes may share any function
         at_rows = f[problem.share_rows].astype(np.float32)
-        return Draw(states, functions, self.parameters, f[problem.probe_rows], self._drawn_noise(f), at_rows)
+        return Draw(states, functions, self.parameters, identified[problem.probe_rows], self._drawn_noise(f), at_rows)
 
     def pause(self) -> Chain:
         if keeps_fitted := self.likelihood.has_latents or self.judge.taming:

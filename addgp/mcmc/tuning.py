@@ -89,6 +89,7 @@ class Tuning:
     evidence_sweeps: int = 6
     dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
     margin_rows: float = 100  # components must win by (n / this)^1.5 in log evidence, since they mix worse on more rows
+    class_margin: float = 30.0  # more for classes: a pilot weighs one function alone, and components overfit the others
     sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 200  # the most that a component of a larger pilot may have

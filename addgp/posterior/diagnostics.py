@@ -47,10 +47,10 @@ def notes(fit: Fit) -> list[str]:
         )
     bases = (part.basis for function in fit.drawn for part in function.parts)
     counts = [len(b.centres) for b in bases if isinstance(b, SectionBasis) and b.centres is not None]
-    if cells := problem.cells:
+    if tree := problem.cells:
         found.append(
-            f"The many-way terms are exact within {len(cells.members):,} cells of near rows, which "
-            f"{len(cells.inducing):,} inducing rows link. Effects and curves leave out the detail within a cell."
+            f"The many-way terms are exact within {len(tree.members):,} cells of near rows, which "
+            f"{len(tree.inducing):,} inducing rows link. Effects and curves leave out the detail within a cell."
         )
     elif counts:
         found.append(

@@ -140,7 +140,7 @@ DRAW = Struct(Draw, "probes fitted", noise=NOISE, states=Many(STATE), functions=
 RUN = Struct(
     Run,
     "seed warmup_sweeps wanted_draws most_draws",
-    warmup=Many(Struct(Round, "rows first_sweep sweeps total_sweeps"), list),
+    warmup=Many(Struct(Round, "rows first_sweep sweeps total_sweeps has_new_rows"), list),
     chains=Many(CHAIN, list),
     shortlists=Many(Struct(Shortlist, "sets scales essential usual_size"), list),
     draws=Many(Many(DRAW, list), list),

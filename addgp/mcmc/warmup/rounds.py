@@ -29,6 +29,7 @@ class Round:
     first_sweep: int
     sweeps: int
     total_sweeps: int
+    has_new_rows: bool = False  # that the round before did not see
 
     @property
     def progress(self) -> float:
@@ -68,7 +69,8 @@ def plan_rounds(n: int, sweeps: int, subsample: bool) -> list[Round]:
     smallest = max(TUNING.smallest_subsample, min(TUNING.large_rows, n // 4))
     sizes = [round(smallest * (n / smallest) ** (max(i - 1, 0) / max(early - 1, 1))) for i in range(early)]
     sizes += [n] * (len(starts) - early)
-    return [Round(size, i, min(length, sweeps - i), sweeps) for size, i in zip(sizes, starts, strict=True)]
+    steps = zip(sizes, starts, sizes[:1] + sizes, strict=False)
+    return [Round(size, i, min(length, sweeps - i), sweeps, size > before) for size, i, before in steps]
 
 
 def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State, ...] | None) -> Chain:
@@ -85,19 +87,19 @@ def start_chain(problem: Problem, rng: np.random.Generator, states: tuple[State,
 
 @one_thread()
 def warm_round(
-    problem: Problem, chain: Chain, shortlists: list[Shortlist], now: Round, index: int, chains: int, new_rows: bool
+    problem: Problem, chain: Chain, shortlists: list[Shortlist], now: Round, index: int, chains: int
 ) -> tuple[Chain, list[Shortlist]]:
     shortlists, logs = [shortlist.copy() for shortlist in shortlists], [_Log() for _ in shortlists]
     joint = bool(problem.priors[0].joint)
     tamed_sweeps = 0 if joint else int(TUNING.taming * now.total_sweeps)
-    if new_rows:
+    if now.has_new_rows:
         tamed_sweeps = max(tamed_sweeps, now.first_sweep + min(TUNING.retaming_sweeps, now.sweeps - 1))
     sampler = Sampler(
         problem, chain, shortlists, True, problem.likelihood.has_gross_errors and now.first_sweep <= tamed_sweeps
     )
     if joint and not now.first_sweep:
         _settle(sampler)
-    if new_rows and sampler.judge.taming:
+    if now.has_new_rows and sampler.judge.taming:
         sampler.update_noise()
     for function in sampler.turns():
         if now.first_sweep and function.prior.components.structure is None:
