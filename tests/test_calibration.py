@@ -10,13 +10,12 @@ from laws import LARGEST_Z, doubled, largest_drift, problem_for, simulate
 from scipy import stats
 
 from addgp import AddGP
-from addgp.engines import Conditional
 from addgp.likelihoods import LIKELIHOODS, bernoulli
 from addgp.likelihoods.polya_gamma import polya_gamma
 from addgp.mcmc import hamiltonian, moves, sampler, step
 from addgp.mcmc.tuning import TUNING
 from addgp.prior import binding
-from addgp.terms import BetaPrime, slopes
+from addgp.terms import BetaPrime, Linear, slopes
 
 pytestmark = pytest.mark.filterwarnings("ignore::addgp.ConvergenceWarning")
 FIXED = {"D0": 2, "K0": 3, "k_ratio": 0.9, "sigma_range": (0.3, 1.0), "bounds": (0, 1), "standardize": False}
@@ -116,8 +115,8 @@ def test_sweeps_with_hamiltonian_steps_and_local_scales_keep_the_posterior(likel
 def test_local_scales_alone_keep_the_posterior_only_given_a_true_draw(columns, right, monkeypatch):
     monkeypatch.setattr(slopes, "BetaPrime", lambda *_: BetaPrime(2.0, 4.0, 2.0))
     if not right:
-        draw = Conditional.draw_standardised
-        monkeypatch.setattr(Conditional, "draw_standardised", lambda *arguments: 0.4 * draw(*arguments))
+        redraw = Linear.with_new_local_scales
+        monkeypatch.setattr(Linear, "with_new_local_scales", lambda term, drawn, rng: redraw(term, 0.4 * drawn, rng))
     model, table = replace(many_way_model(), linear=True), np.random.default_rng(1).uniform(size=(16, columns))
     drift = largest_drift(
         model, "dense", table, move=moves.swap, advance=lambda chain: chain.active.update_local_scales(), starts=300
@@ -126,7 +125,7 @@ def test_local_scales_alone_keep_the_posterior_only_given_a_true_draw(columns, r
 
 
 def test_a_wrong_ratio_drifts():
-    assert largest_drift(AddGP(**FIXED), "dense", X, move=doubled(moves.birth_or_death), starts=200) > LARGEST_Z
+    assert largest_drift(AddGP(**FIXED), "dense", X, move=doubled(moves.birth_or_death), starts=500) > LARGEST_Z
 
 
 @pytest.mark.parametrize("corrected", [True, False])

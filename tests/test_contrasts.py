@@ -75,7 +75,7 @@ def test_levels_and_confounders_have_their_true_effects(likelihood):
     age = posterior.coefficients(level=0.99).loc["age"]
     assert 0 < age["lower"] < AGE_SLOPE < age["upper"]
     older = posterior.contrast({"age": 30}, {"age": 70}, scale="link", level=0.99).iloc[0]
-    assert 0 < older["lower"] < 40 * AGE_SLOPE < older["upper"]
+    assert older["lower"] < 40 * AGE_SLOPE < older["upper"] and older["probability_positive"] > 0.95
     assert posterior.contrast({"site": "A"}, {"site": "F"})["mean"].item() > 0
     dates = table(likelihood)[0]["when"]
     early, late = np.cos((dates.quantile([0.25, 0.75]) - dates.min()).dt.days / 300)

@@ -63,7 +63,7 @@ def test_noise_has_no_terms():
 def test_the_linear_term_hides_no_predictor():
     rng = np.random.default_rng(0)
     X, slopes = rng.normal(10, 3, (300, 12)), np.array([2, -2, 1.5, -1.5, 1, -1, 1, -1, 1, -1, 0, 0])
-    posterior = quick(AddGP.adaptive(), X, X @ slopes + 2 * rng.normal(size=300))
+    posterior = quick(AddGP.adaptive(many_way=False), X, X @ slopes + 2 * rng.normal(size=300))
     assert posterior.bayes_factors()["posterior"].max() < 0.5, "the truth should sit in the linear term"
     assert posterior.inclusion().equals(posterior.importance()["probability"])
     assert probable_terms(posterior) == {(j,) for j in range(10)}

@@ -123,8 +123,10 @@ def test_it_is_fitted_predicted_explained_reported_and_saved(case, engine, tmp_p
 
     assert probable_terms(posterior) == terms
     shares = posterior.effects().set_index("term")["share"]
-    assert shares[[("a",)]].item() == pytest.approx(np.var(np.sin(5 * X["a"])) / np.var(y), rel=0.1)
-    assert shares.sum() == pytest.approx(np.var(truth(NEW)) / np.var(y), rel=0.2)
+    wave = np.sin(5 * X["a"])
+    (own, together), (_, others) = np.cov(wave, truth(X) - wave, ddof=0) / np.var(y)
+    assert shares[[("a",)]].item() == pytest.approx(own + 2 * together * own / (own + others), rel=0.1)
+    assert shares.sum() == pytest.approx(np.var(truth(X)) / np.var(y), rel=0.05)
     parts = posterior.contributions(NEW, min_share=0)
     assert parts.drop(columns="other").sum(axis=1).to_numpy() == pytest.approx(mean)
     pair = max(terms, key=len)

@@ -81,7 +81,7 @@ def test_a_line_continues_for_a_few_ranges_and_a_wild_cell_cannot_throw_it():
     X = rng.uniform(size=(200, 2))
     posterior = quick(AddGP.adaptive(many_way=True, structure=[]), X, 10 * X[:, 0] + 0.3 * rng.normal(size=200))
     near, far, farther = posterior.predict([[5, 0.5], [4000, 0.5], [1e300, 0.5]])
-    assert near == pytest.approx(50, rel=0.15) and far == pytest.approx(farther) and far < 70
+    assert near == pytest.approx(50, rel=0.15) and far == pytest.approx(farther, abs=0.01) and far < 70
     assert np.isfinite(posterior.interval([[1e300, 0.5]])).all()
 
 

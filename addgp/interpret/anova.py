@@ -22,8 +22,8 @@ from addgp.posterior.fit import Fit
 FEWEST_DRAWS, MOST_DRAWS = 60, 480
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
 LARGEST_FACTOR = 1.25
-# On n rows, chance gives the terms just below an interaction a few 1/n of its variance, and seldom this many.
-LEAK = 15
+# On n rows, chance gives the terms just below an interaction several 1/n of its variance, and seldom this many.
+LEAK = 30
 FOURIER_CELLS = 300  # a prior draw costs about as much as this many real products
 
 

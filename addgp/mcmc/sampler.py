@@ -199,13 +199,14 @@ class Sampler:
 
     def stop_taming(self) -> None:
         """Set aside the rows that the others make gross errors. Far rows that foretell each other are signal."""
-        (means, variances), data = held_out(self.active.engine), self.problem.weighted
+        engine, data = self.active.engine, self.problem.data
+        means, variances = held_out(engine)
         gross = self.judge.draw_gross(means, self._plain_law(self.sigma), variances)
         if len(gross) > 1 and not self.likelihood.has_latents:
-            self.judge.set_aside(gross[:0])
-            self._observe(self.active, self.fitted)
-            foretold = (held_out(self.active.engine)[0] - means)[gross] / (data.y - data.offset - means)[gross]
-            gross = gross[foretold < TUNING.foretold]
+            signs = np.zeros(len(means))  # and not sizes, or a vast error would vouch for all the others
+            signs[gross] = np.sign(data.y - data.offset - means)[gross]
+            engine.observe(replace(engine.pseudo, target=signs), self.sigma)
+            gross = gross[(held_out(engine)[0] * signs)[gross] < TUNING.foretold]
         self.judge.set_aside(gross)
         self._observe(self.active, self.fitted)
 
