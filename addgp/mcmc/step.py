@@ -1,8 +1,10 @@
 """Metropolis–Hastings steps on one additive function, with f integrated out."""
 
 import math
+import weakref
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +98,7 @@ class FunctionSampler:
             self.problem.lookalikes,
             self.problem.domain,
             n,
-            self.column_scores,
+            partial(FunctionSampler.column_scores, weakref.proxy(self)),  # a cycle would keep old engines in memory
         )
 
     def column_scores(self, fit: Factorisation | None) -> np.ndarray:
