@@ -152,3 +152,10 @@ def test_quadrature_averages_as_the_whole_column_does(law, A):
     for centre in np.quantile(column, [0, 0.3, 0.9, 1]):
         whole, few = (np.exp(-2 * (A * (x - centre)) ** 2) for x in (column, rule.nodes))
         assert few @ rule.weights == pytest.approx(whole.mean(), abs=1e-8)
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_bounds_written_as_lists_are_bounds(columns):
+    X = np.random.default_rng(0).uniform(size=(60, columns))
+    posterior = quick(AddGP(structure=[(0,), (1,)]), X, 2 * X[:, 0] + X[:, 1], chains=1, draws=5)
+    assert posterior.sobol([[0, 1]] * columns)["first"][:2].tolist() == pytest.approx([0.8, 0.2], abs=0.01)

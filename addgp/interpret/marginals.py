@@ -36,6 +36,8 @@ class Marginals:
     def replaced(self, inputs: Any) -> "Marginals":
         """With the distributions that a user gave as `inputs`. `Posterior.sobol` lists the forms."""
         encoder, every = self.encoder, range(len(self.encoder.predictors))
+        if isinstance(inputs, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in inputs):
+            inputs = list(map(tuple, inputs)) if len(inputs) == len(encoder.columns) else inputs  # bounds, not rows
         if isinstance(inputs, Mapping):
             laws = {encoder.position(label): law for label, law in inputs.items()}
         elif hasattr(inputs, "ppf") or (isinstance(inputs, tuple) and all(map(np.isscalar, inputs))):
