@@ -21,6 +21,7 @@ TABLES = [
     *("concrete", "ozone", "hitters", "wine_red", "cpu_act", "saratoga", "student_por"),
     *("crime", "wdbc", "ames", "pima", "cps_wages", "fuel_economy"),
 ]
+CASE = ["table", "signal", "noise", "gross"]
 ROWS, TEST_ROWS, GROSS_SHARE = 250, 500, 0.01
 SIGNALS = {"weak": 0.5, "strong": 4.0}  # Var f over the noise variance
 NOISES = ["gaussian", "skewed", "heavy-tailed", "varying"]
@@ -126,6 +127,10 @@ def summarise(rows: pd.DataFrame) -> dict[str, Any]:
         hits = claims(frame)["true"].cumsum()
         allowed = hits[1 - hits / np.arange(1, len(hits) + 1) <= false_share]
         result[f"recall of {name} at that false share"] = max(allowed, default=0) / frame["truth"].map(len).sum()
+        # Scores need not be comparable between tables, so each peer also gets to make as many claims as we do.
+        both = frame.merge(fits[[*CASE, "selected"]], on=CASE, suffixes=("_peer", ""))
+        tops = [(sorted(r.scores, key=r.scores.get)[::-1][: len(r.selected)], r.truth) for r in both.itertuples()]
+        result[f"false share of {name}'s top as many"] = np.mean([c not in truth for top, truth in tops for c in top])
     plain = rows[~rows["gross"]].pivot_table("rmse", ["table", "signal", "noise"], "method")
     if "gaussian" in plain:
         ratios = (plain["adaptive"] / plain["gaussian"]).xs("gaussian", level="noise")
@@ -142,7 +147,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="another seed plants other truths")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    keys = ["table", "signal", "noise", "gross", "method"]
+    keys = [*CASE, "method"]
     args.out.parent.mkdir(parents=True, exist_ok=True)
     done = set(pd.read_json(args.out, lines=True).set_index(keys).index) if args.out.exists() else set()
     for key in tqdm(list(product(args.tables, SIGNALS, NOISES, [False, True], args.methods)), disable=None):
