@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import wraps
 from numbers import Integral
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,13 +40,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def _overridable(method: Method) -> Method:
-    """`delegate` calls the very function that it is given. This calls the one that a pool's part has in its place."""
-    return cast(Method, wraps(method)(lambda part, *given, **named: getattr(part, method.__name__)(*given, **named)))
-
 
 class Posterior:
     """Draws from the posterior of an additive GP, and all that follows from them, in the user's units and labels.
@@ -59,8 +51,8 @@ class Posterior:
         self.record, self.records = record, [record, *others]
         self.findings = PooledFindings(self.records, view) if others else Findings(record, view)
 
-    predict: Callable[..., Any] = delegate("findings.predictor", _overridable(Predictor.predict))
-    interval = delegate("findings.predictor", _overridable(Predictor.interval))
+    predict: Callable[..., Any] = delegate("findings.predictor", Predictor.predict)
+    interval = delegate("findings.predictor", Predictor.interval)
     quantile = delegate("findings.predictor", Predictor.quantile)
     predict_proba = delegate("findings.predictor", Predictor.predict_proba)
     survival = delegate("findings.whole", survival)
@@ -68,8 +60,8 @@ class Posterior:
     noise = delegate("findings.predictor", Predictor.noise)
     unfamiliar = delegate("findings.fit", unfamiliar)
     log_predictive_density = delegate("findings.predictor", Predictor.log_predictive_density)
-    sample_predictive = delegate("findings.predictor", _overridable(Predictor.sample_predictive))
-    sample_functions = delegate("findings.predictor", _overridable(Predictor.sample_functions))
+    sample_predictive = delegate("findings.predictor", Predictor.sample_predictive)
+    sample_functions = delegate("findings.predictor", Predictor.sample_functions)
 
     draws = property(delegate("findings.tables", Tables.draws))
     components = property(delegate("findings.tables", Tables.components))
@@ -78,25 +70,25 @@ class Posterior:
     moves = delegate("findings.tables", Tables.moves)
 
     effects = delegate("findings.structure", Structure.effects)
-    trends = delegate("findings.structure", _overridable(Structure.trends))
+    trends = delegate("findings.structure", Structure.trends)
     importance = delegate("findings.structure", Structure.importance)
     select = delegate("findings.structure", Structure.select)
     credible_sets = delegate("findings.structure", credible_sets)
     families = delegate("findings.structure", families)
     sobol = delegate("findings.structure", Structure.sobol)
     inclusion = delegate("findings.structure", Structure.inclusion)
-    bayes_factors = delegate("findings.structure", _overridable(Structure.bayes_factors))
+    bayes_factors = delegate("findings.structure", Structure.bayes_factors)
     leading = delegate("findings.structure", Structure.leading)
     mean_shares = property(attrgetter("findings.structure.mean_shares"))
     response_variances = property(attrgetter("findings.structure.response_variances"))
 
     curve = delegate("findings.shapes", Shapes.curve)
-    contributions = delegate("findings.shapes", _overridable(Shapes.contributions))
-    shap_values = delegate("findings.shapes", _overridable(Shapes.shap_values))
+    contributions = delegate("findings.shapes", Shapes.contributions)
+    shap_values = delegate("findings.shapes", Shapes.shap_values)
     shap_explanation = delegate("findings.shapes", shap_explanation)
     axis = delegate("findings.shapes", Shapes.axis)
     slices = delegate("findings.shapes", Shapes.slices)
-    effect_draws = delegate("findings.shapes", _overridable(Shapes.effect_draws))
+    effect_draws = delegate("findings.shapes", Shapes.effect_draws)
     supported = delegate("findings.shapes", Shapes.supported)
 
     contrast = delegate("findings.contrasts", Contrasts.contrast)
@@ -107,7 +99,7 @@ class Posterior:
 
     outliers = delegate("findings.whole", outliers)
     loo = delegate("findings.checks", Checks.loo)
-    leave_one_out = delegate("findings.checks", _overridable(Checks.leave_one_out))
+    leave_one_out = delegate("findings.checks", Checks.leave_one_out)
     to_arviz = delegate("findings.checks", Checks.to_arviz)
 
     @property

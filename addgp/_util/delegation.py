@@ -12,10 +12,15 @@ Result = TypeVar("Result")
 def delegate(
     part: str, method: Callable[Concatenate[Any, Arguments], Result]
 ) -> Callable[Concatenate[Any, Arguments], Result]:
-    """A method, with the signature and docstring of `method`, that calls it on the attribute `part`."""
+    """A method, with the signature and docstring of `method`, that calls it on the attribute `part`.
+
+    If `method` belongs to a class, a part's own version of it is called.
+    """
 
     @wraps(method)
     def forwarded(self: Any, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        return method(attrgetter(part)(self), *arguments, **keywords)
+        target = attrgetter(part)(self)
+        own = getattr(type(target), method.__name__) if "." in method.__qualname__ else method
+        return own(target, *arguments, **keywords)
 
     return forwarded

@@ -108,9 +108,9 @@ class Conditional:
         inner = torch.cholesky_solve(self.features @ self._noise_solve(values), self.fit.factor) * self.fit.scale**2
         return self._noise_solve(values - self.features.T @ inner)
 
-    def precision_matrix(self, dtype: torch.dtype = torch.float64) -> Tensor:
+    def precision_matrix(self) -> Tensor:
         """Cov(y)⁻¹, or where there are cells, its blocks within them."""
-        return self.precision_blocks(self.spread(dtype))
+        return self.precision_blocks(self.spread(torch.float64))
 
     def spread(self, dtype: torch.dtype) -> Tensor:
         """U, by which Cov(y)⁻¹ = D⁻¹ − UUᵀ: n × features, by cell if there are cells."""

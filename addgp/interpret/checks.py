@@ -31,7 +31,7 @@ class Checks:
     def __init__(self, fit: Fit) -> None:
         self.fit, self.likelihood, self.response = fit, fit.likelihood, fit.response
         # A row that was merged with its copies is left out together with them.
-        self._sources = np.arange(fit.problem.n) if fit.problem.source_rows is None else fit.problem.source_rows
+        self._sources = fit.problem.sources
 
     @cached_property
     def quick(self) -> pd.DataFrame:

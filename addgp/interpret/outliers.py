@@ -13,7 +13,7 @@ def outliers(fit: Fit) -> pd.DataFrame:
     The index has the table's row labels. `observed` is the response, and `expected` its mean given the other rows.
     """
     problem = fit.problem
-    sources = np.arange(problem.n) if problem.source_rows is None else problem.source_rows
+    sources = problem.sources
     chances = fit.gross_probabilities[sources]
     rows = np.flatnonzero(chances)
     rows = rows[np.argsort(-chances[rows], kind="stable")]

@@ -27,7 +27,7 @@ class Sample:
 
     @classmethod
     def of(cls, problem: Problem) -> "Sample":
-        sources = np.arange(problem.n) if problem.source_rows is None else problem.source_rows
+        sources = problem.sources
         return cls(problem.domain.encoder, problem.design, sources[None])
 
     def population(self, labels: list[Label], over: Any, survey_weights: Any) -> "Population":

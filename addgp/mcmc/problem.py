@@ -111,6 +111,11 @@ class Problem:
     def n(self) -> int:
         return len(self.data.y)
 
+    @property
+    def sources(self) -> np.ndarray:
+        """The row here of each row of the user's table."""
+        return np.arange(self.n) if self.source_rows is None else self.source_rows
+
     @cached_property
     def law(self) -> Likelihood:
         """That of a new response."""

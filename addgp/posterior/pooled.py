@@ -40,7 +40,7 @@ def _check_alike(first: Record, other: Record, number: int) -> None:
         raise ValueError(f"Fits 1 and {number} differ in {name}: {both}. Fit the same model to every table.")
     check_same_columns(ours.domain.encoder, theirs.domain.encoder, number)
     a, b = ours.response, theirs.response
-    rows = [problem.n if problem.source_rows is None else len(problem.source_rows) for problem in (ours, theirs)]
+    rows = [len(problem.sources) for problem in (ours, theirs)]
     for what, values in {
         "response": (a.name, b.name),
         "labels": (a.classes, b.classes),

@@ -109,8 +109,7 @@ def warm_round(
             sampler.stop_taming()
         screens = _pair_screens(problem, sweep * chains + index, now.total_sweeps * chains)
         for function, shortlist, log in zip(sampler.turns(), shortlists, logs, strict=True):
-            if not 0.7 < function.noise_sd / function.noise_floor < 2:
-                function.restart(function.engine.state, 0.9 * function.noise_sd)
+            _follow_noise(function)
             if function.prior.components.structure is None:
                 if screens or sweep % 2 == 0:
                     _scout(function, shortlist, screens)
@@ -155,14 +154,19 @@ def _empty_state(prior: Prior, domain: Domain, sigma: float, rng: np.random.Gene
     return State(tuple(components), tuple(linear), 0.4 * sigma, tuple(kind.start(sd) for kind in prior.joint))
 
 
+def _follow_noise(function: FunctionSampler) -> None:
+    """Truncate anew once σ has left the level that the features were chosen for."""
+    if not 0.7 < function.noise_sd / function.noise_floor < 2:
+        function.restart(function.engine.state, 0.9 * function.noise_sd)
+
+
 def _settle(sampler: Sampler) -> None:
     """Ascents of the scales, in turn with the noise, bring many-way terms to where their posterior lies."""
     function = sampler.active
     for _ in range(TUNING.settling_turns):
         before = function.engine.log_likelihood
         climb(function.engine, function.prior)
-        if not 0.7 < function.noise_sd / function.noise_floor < 2:
-            function.restart(function.engine.state, 0.9 * function.noise_sd)
+        _follow_noise(function)
         gain, data = function.engine.log_likelihood - before, sampler.judge.data
         sampler.update_noise()
         if gain < TUNING.large_gain and np.abs(sampler.judge.data.y - data.y).max() < function.noise_sd:
