@@ -86,6 +86,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_about(contrast)
     _add_reading(contrast)
 
+    suggest = command(
+        "suggest", "suggest the next runs of an experiment from a saved model", "runs.addgp --n 4 --bounds heat=20:80"
+    )
+    _add_suggest(suggest)
+
     demo = command("demo", "fit a table of diabetes patients, hidden among 990 decoy columns", "--plot demo.png")
     demo.add_argument(
         "--plot", type=Path, default=Path("addgp-demo.png"), metavar="FILE", help="(default: addgp-demo.png)"
@@ -124,6 +129,21 @@ def _add_contrast(parser: argparse.ArgumentParser) -> None:
     add("--level", type=_level, default=0.95, help="the interval's probability (default: 0.95)")
     add("--out", type=Path, metavar="FILE.csv", help="also write the contrasts as a table")
     add("--plot", type=Path, metavar="FILE", help="also draw them, as PNG, PDF or SVG")
+
+
+def _add_suggest(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a file saved by `addgp fit`")
+    add(
+        "--goal",
+        choices=["maximize", "minimize", "learn"],
+        default="maximize",
+        help="seek a high target (default), a low one, or the runs that teach the most",
+    )
+    add("--n", type=_whole(1), default=1, metavar="N", help="how many runs to suggest (default: 1)")
+    add("--bounds", **_SEVERAL, metavar="COLUMN=LOW:HIGH", help="the range to search in a column")
+    add("--seed", type=_whole(0), metavar="S", help="the same seed gives the same result")
+    add("--out", type=Path, metavar="FILE.csv", help="also write the runs as a table")
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
