@@ -1,7 +1,8 @@
 """Bayesian additive Gaussian process regression."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from addgp._util.lazy import imported
 
 if TYPE_CHECKING:
     from addgp.estimators import AddGPClassifier, AddGPRegressor, AddGPSurvival
@@ -39,7 +40,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'addgp' has no attribute {name!r}")
-    return getattr(import_module(f"addgp.{_HOMES[name]}"), name)
+    return getattr(imported(f"addgp.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

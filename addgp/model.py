@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -21,9 +21,11 @@ from addgp.mcmc.transform_pilot import learn_transform
 from addgp.prior import Settings, State
 from addgp.prior.binding import encode, priors_for
 from addgp.prior.settings import ADAPTIVE, REPLACED
-from addgp.result import Posterior
 from addgp.storage.checkpoint import Checkpoint, is_same_call
 from addgp.storage.files import Record
+
+if TYPE_CHECKING:
+    from addgp.result import Posterior
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,8 +111,8 @@ class AddGP(Settings):
         censored: Any = None,
         entry: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
-        start: Posterior | None = None,
-    ) -> Posterior:
+        start: "Posterior | None" = None,
+    ) -> "Posterior":
         """Sample the posterior.
 
         Args:
@@ -132,6 +134,8 @@ class AddGP(Settings):
             checkpoint: A file for the run's progress. The same call resumes from it.
             start: A posterior on the same columns whose last states the chains start from, after a short warm-up.
         """
+        from addgp.result import Posterior  # here, so that importing the model does not wait for every question
+
         _check_options(engine, device, n_jobs)
         lengths, number = _given_lengths(chains=chains, warmup=warmup, draws=draws), _seed_number(seed)
 
@@ -218,7 +222,7 @@ def _seed_number(seed: Any) -> int:
         raise ValueError(f"seed must be None, a whole number from 0 or a NumPy generator; got {seed!r}.") from error
 
 
-def _last_states(start: Posterior, problem: Problem) -> list[tuple[State, ...]]:
+def _last_states(start: "Posterior", problem: Problem) -> list[tuple[State, ...]]:
     before, encoder = start.record.problem, problem.domain.encoder
     if before.domain.encoder.columns != encoder.columns or not is_same_call(before.settings, problem.settings):
         raise ValueError("start must be a posterior of the same settings on the same columns. Leave it out to refit.")

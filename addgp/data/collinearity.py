@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import orth
+import scipy
 
 from addgp.data.confounders import Confounder
 from addgp.data.tables import Label, listing
@@ -30,7 +30,7 @@ def refuse_collinear(exposures: Iterable[tuple[Label, np.ndarray]], confounders:
 
 
 def _basis(columns: np.ndarray) -> np.ndarray:
-    return orth(columns - columns.mean(0), rcond=1e-9)
+    return scipy.linalg.orth(columns - columns.mean(0), rcond=1e-9)
 
 
 def _determines(basis: np.ndarray, values: np.ndarray) -> bool:

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from addgp.data.limits import Censoring
 
@@ -100,4 +101,4 @@ class JointLaw:
 
 def _is_lognormal(values: np.ndarray) -> bool:
     values = values[~np.isnan(values)]
-    return bool(values.min() > 0 and abs(stats.skew(np.log(values))) < abs(stats.skew(values)))
+    return bool(values.min() > 0 and abs(scipy.stats.skew(np.log(values))) < abs(scipy.stats.skew(values)))

@@ -5,8 +5,7 @@ from itertools import combinations, islice
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
-from scipy.stats import rankdata
+import scipy
 
 from addgp.data.rows import scattered
 
@@ -33,7 +32,7 @@ def representatives(
         return rows, weights
     features = _features([column[rows] for column in categories], [column[rows] for column in numbers], bins)
     moments, candidates = np.array(list(islice(features, MOST_MOMENTS)), float), scattered(len(rows), MOST_CANDIDATES)
-    found = nnls(moments[:, candidates], moments @ weights, maxiter=100 * len(candidates))[0]
+    found = scipy.optimize.nnls(moments[:, candidates], moments @ weights, maxiter=100 * len(candidates))[0]
     return rows[candidates[found > 0]], found[found > 0] / found.sum()
 
 
@@ -45,7 +44,7 @@ def _features(categories: list[np.ndarray], numbers: list[np.ndarray], bins: lis
     yield from lines
     yield from levels
     for values, count in zip(numbers, bins, strict=True):
-        places = np.nan_to_num(rankdata(values, nan_policy="omit") * count // (len(values) + 1), nan=-1)
+        places = np.nan_to_num(scipy.stats.rankdata(values, nan_policy="omit") * count // (len(values) + 1), nan=-1)
         yield from (places == place for place in np.unique(places)[1:])
     curved = [line for line, count in zip(lines, bins, strict=True) if count > 1]
     yield from map(np.square, curved)

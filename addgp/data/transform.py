@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+import scipy
 
 # A stronger bend fits the bulk of y at the cost of the tail, where the squared error is.
 BENDS = (0.25, 0.5, 1.0, 2.0, 3.0)
-NODES, WEIGHTS = special.roots_hermitenorm(7)
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,10 @@ class Transform:
     def fit(cls, z: np.ndarray) -> "Transform":
         """The bend that leaves the least skewness."""
         low, high = float(z.min()), float(z.max())
-        sign, start = (1, low) if stats.skew(z) > 0 else (-1, high)
-        best = min((cls(sign * bend, start, low, high) for bend in BENDS), key=lambda t: abs(stats.skew(t.apply(z))))
+        sign, start = (1, low) if scipy.stats.skew(z) > 0 else (-1, high)
+        best = min(
+            (cls(sign * bend, start, low, high) for bend in BENDS), key=lambda t: abs(scipy.stats.skew(t.apply(z)))
+        )
         bent = best.apply(z)
         return replace(best, centre=float(bent.mean()), scale=float(bent.std()))
 

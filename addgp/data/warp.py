@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 MOST_KNOTS = 64
 SMOOTHING = 0.07  # the sd of a Gaussian filter, as a share of the warped range
@@ -43,7 +43,7 @@ def _smoothed(knots: np.ndarray, ranks: np.ndarray, n: int) -> tuple[np.ndarray,
     curves = np.array([np.interp(w[0] + steps * (w[-1] - w[0]), w, x) for w, x in zip(warped, knots, strict=True)])
     lines = knots[:, :1] + steps * (knots[:, -1:] - knots[:, :1])
     bends = np.pad(curves - lines, ((0, 0), (MOST_KNOTS - 1,) * 2), "reflect", reflect_type="odd")
-    bends = gaussian_filter1d(bends, SMOOTHING * MOST_KNOTS)[:, MOST_KNOTS - 1 : 1 - MOST_KNOTS]
+    bends = scipy.ndimage.gaussian_filter1d(bends, SMOOTHING * MOST_KNOTS)[:, MOST_KNOTS - 1 : 1 - MOST_KNOTS]
     # A uniform column's bends have mean square 1 / (24 n). Those of a few times that size are dropped.
     bends *= np.square(bends).mean(1, keepdims=True) > 6 / (24 * n)
     straight = ranks[:, :1] + steps * (ranks[:, -1:] - ranks[:, :1])

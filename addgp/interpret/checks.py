@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 from scipy import special
 
 from addgp._util.arguments import check_count
+from addgp._util.lazy import array_stats
 from addgp.data.rows import evenly_spaced, scattered, subset
 from addgp.data.transform import normal_mean
 from addgp.interpret.inference_data import inference_data
@@ -164,6 +164,6 @@ def _smoothed_weights(log_densities: np.ndarray) -> tuple[np.ndarray, np.ndarray
     untied = np.ptp(np.sort(log_densities, 0)[: FEWEST_LOO_DRAWS // 5], axis=0) > 1e-9
     if untied.any():
         with np.errstate(all="ignore"):
-            smoothed[untied], pareto_k[untied] = array_stats.psislw(log_densities.T[untied])  # it negates them
+            smoothed[untied], pareto_k[untied] = array_stats().psislw(log_densities.T[untied])  # it negates them
     fitted = np.isfinite(smoothed).all(1) & np.isfinite(pareto_k)
     return special.log_softmax(np.where(fitted, smoothed.T, -log_densities), 0), np.where(fitted, pareto_k, np.nan)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import scipy
 
 from addgp._util.arguments import check_count, check_fraction
 from addgp.data.rows import ColumnSet, evenly_spaced, subset
@@ -164,7 +164,7 @@ class Shapes(Attributions):
 
         rows = np.unique(coordinates({j: self.fit.problem.design.unit[:, j] for j in grid.axes}), axis=0)
         radius = max(SUPPORT_RADIUS, 1.5 / math.sqrt(self.fit.problem.n))  # few rows leave holes by chance
-        return (KDTree(rows).query(coordinates(grid.flat))[0] <= radius).reshape(grid.shape)
+        return (scipy.spatial.KDTree(rows).query(coordinates(grid.flat))[0] <= radius).reshape(grid.shape)
 
     def _requested(self, j: int, values: Any) -> np.ndarray:
         unit = self.encoder.to_unit(j, values)

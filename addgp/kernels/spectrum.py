@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import torch
-from scipy import fft, special
+from scipy import special
 from torch import Tensor
 
 LAG_STEP, LAGS = 0.004, 2**19
@@ -25,7 +26,7 @@ class Spectrum:
         lags = LAG_STEP * torch.arange(LAGS + 1, dtype=torch.float64)
         # The taper ends a correlation that never dies out, such as a periodic one, and hardly moves near lags.
         taper = np.exp(-np.square(6 * np.arange(LAGS + 1) / LAGS))
-        masses = fft.dct(correlation(lags).numpy() * taper, type=1)
+        masses = scipy.fft.dct(correlation(lags).numpy() * taper, type=1)
         masses[[0, -1]] /= 2
         masses[masses < ROUNDING * masses.max()] = 0
         tails = np.append(masses[::-1].cumsum()[::-1], 0) / masses.sum()

@@ -16,7 +16,7 @@ from addgp.data.tables import as_series
 
 Values: TypeAlias = np.ndarray | float
 TAMED_SDS = 4.0  # one row this far out cannot pay for a component, and a few together can
-HERMITE_NODES, HERMITE_WEIGHTS = special.roots_hermitenorm(20)
+HERMITE_NODES, HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 
 
 class Given(NamedTuple):

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from arviz_stats.base import array_stats
 
+from addgp._util.lazy import array_stats
 from addgp.mcmc.chain import Draw
 from addgp.mcmc.tuning import TUNING
 
@@ -32,12 +32,12 @@ def r_hats_and_ess(traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not len(traces := _usable(traces)):
         return np.empty(0), np.empty(0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return array_stats.rhat(traces), array_stats.ess(traces, method="bulk")
+        return array_stats().rhat(traces), array_stats().ess(traces, method="bulk")
 
 
 def mean_errors(traces: np.ndarray) -> np.ndarray:
     """The Monte Carlo standard errors of their means."""
-    return array_stats.mcse(traces, method="mean") if len(traces := _usable(traces)) else np.empty(0)
+    return array_stats().mcse(traces, method="mean") if len(traces := _usable(traces)) else np.empty(0)
 
 
 def _medians(traces: np.ndarray) -> tuple[float, float]:

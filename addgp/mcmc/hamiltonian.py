@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+import scipy
+from scipy import special
 
 from addgp.data.rows import ColumnSet
 from addgp.engines import Engine
@@ -89,7 +90,7 @@ class Hamiltonian:
             [c for c in state.components if (c.B, c.kernel.name) in roots],
         )
         point = Point(engine, self.prior, [*fixed, *components])
-        self._root = linalg.block_diag(self.metric.root, *(roots[c.B, c.kernel.name] for c in components))
+        self._root = scipy.linalg.block_diag(self.metric.root, *(roots[c.B, c.kernel.name] for c in components))
         self._normals = np.append(self.momentum.normals, rng.standard_normal(len(self._root) - len(self.metric.root)))
         self._variances, self._floors = variance_places(point, len(fixed))
         position = point.values.copy()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from addgp.data.transform import Transform, normal_mean
 from addgp.engines import Conditional
@@ -40,7 +40,7 @@ def learn_transform(problem: Problem) -> Transform | None:
         return None
     y = problem.data.y
     problem = replace(problem, settings=replace(problem.settings, likelihood="gaussian"))
-    if problem.n < FEWEST_ROWS or abs(stats.skew(y)) < LEAST_SKEWNESS:
+    if problem.n < FEWEST_ROWS or abs(scipy.stats.skew(y)) < LEAST_SKEWNESS:
         return None
     transform, few = Transform.fit(y), problem.subsample(min(problem.n, MOST_ROWS), 0)
     # Stretching a pile of ties, such as zeros, raises their density and makes them no more normal.
@@ -77,5 +77,5 @@ class _Pilot(NamedTuple):
         engine = problem.start_engine(PseudoData(y, None), state, chain.positions[0].noise_floor)
         (means, variances), sigma = Conditional(engine).leave_one_out(), state.sigma
         # Without terms, a row's prediction is the mean of the others, which mirrors its own response.
-        trend = stats.spearmanr(means, np.abs(y - means)).statistic if len(state.terms) > 1 else 0.0
+        trend = scipy.stats.spearmanr(means, np.abs(y - means)).statistic if len(state.terms) > 1 else 0.0
         return cls(chain.score, sigma, means, np.sqrt(variances + sigma**2), trend * math.sqrt(problem.n))

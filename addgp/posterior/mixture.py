@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
-from scipy.optimize import elementwise
 
 from addgp.data.rows import evenly_spaced
 from addgp.likelihoods import Given, Likelihood
@@ -48,6 +47,8 @@ class Mixture:
         return self._count_quantile(level) if self.likelihood.discrete else self._continuous_quantile(level)
 
     def _continuous_quantile(self, level: float) -> np.ndarray:
+        from scipy.optimize import elementwise
+
         means = self.likelihood.mean(self.centres, self.given)
         centre, spread = means.mean(0), np.sqrt(means.var(0) + np.square(self.given.sigma).mean(0))
         target, is_amount = special.ndtri(level), self.likelihood.starts_at_zero

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from addgp.data.rows import ColumnSet
 from addgp.kernels import Component, ProductKernel
@@ -157,7 +158,7 @@ class ComponentPrior:
         return self.component(component.B, point.tolist(), component.kernel)
 
     def log_gradient(self, component: Component) -> np.ndarray:
-        return optimize.approx_fprime(self.coordinates(component), partial(self.log_scales, len(component.B)))
+        return scipy.optimize.approx_fprime(self.coordinates(component), partial(self.log_scales, len(component.B)))
 
     def precisions(self, component: Component) -> np.ndarray:
         size = len(component.B)

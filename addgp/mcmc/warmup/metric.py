@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from addgp.data.rows import ColumnSet
 from addgp.engines import Engine
@@ -64,5 +64,5 @@ def fit_metric(seen: list[Curvature], step: float | None, moves_sigma: bool) -> 
 
 def _root(precision: np.ndarray) -> np.ndarray:
     # Rounding can leave the information of noise-free data slightly indefinite.
-    values, vectors = linalg.eigh((precision + precision.T) / 2)
+    values, vectors = scipy.linalg.eigh((precision + precision.T) / 2)
     return vectors.T / np.sqrt(np.abs(values).clip(1e-3))[:, None]
