@@ -1,124 +1,176 @@
 """The posterior as a fully Bayesian BoTorch model."""
 
-from typing import Any
+from copy import copy
+from functools import wraps
+from typing import Any, Self
 
-import numpy as np
 import torch
-from gpytorch.distributions import MultivariateNormal
-from linear_operator import to_linear_operator
 from torch import Tensor
 
 from addgp._util.arguments import check_count
-from addgp._util.memory import require_memory
 from addgp.data.transform import normal_mean
-from addgp.posterior.exact_gp import DrawGP
+from addgp.posterior.gaussians import Gaussians, Located
+from addgp.posterior.inputs import as_inputs
 from addgp.result import Posterior
+from addgp.steering import needing_botorch
 
-try:
-    from botorch.acquisition.objective import PosteriorTransform
-    from botorch.models.model import Model
-    from botorch.posteriors import Posterior as TorchPosterior
-    from botorch.posteriors.fully_bayesian import MCMC_DIM, GaussianMixturePosterior
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError('addgp.botorch needs BoTorch. In a clone of addgp: pip install ".[botorch]"') from error
+with needing_botorch("addgp.botorch"):
+    from botorch.acquisition import PosteriorStandardDeviation
+    from botorch.models.model import FantasizeMixin
+    from botorch.sampling import MCSampler
+    from botorch.utils.transforms import is_ensemble
+
+    from addgp.steering.model import MixtureModel, as_mixture
 
 
-class AddGPModel(Model):
+class AddGPModel(MixtureModel, FantasizeMixin):
     """A mixture of exact GPs, one for each of `draws` evenly spaced draws of (K, B, A, L, σ).
 
-    Inputs and outputs are in the user's units, and outputs are on the link scale for classes and counts. For a table
-    of numbers the input is its rows as a tensor; `encode` gives the input for any table.
+    By default there are 16, and fewer above 1,500 rows. Inputs and outputs are in the user's units, and outputs are on
+    the link scale for classes and counts. For a table of numbers the input is its rows as a tensor; `encode` gives the
+    input for any table.
     """
 
-    _is_fully_bayesian = True
-    _is_ensemble = True
-
-    def __init__(self, posterior: Posterior, draws: int = 16) -> None:
-        super().__init__()
+    def __init__(self, posterior: Posterior, draws: int | None = None) -> None:
         if not isinstance(posterior, Posterior):
             raise TypeError(f"Pass the result of AddGP.sample, or an estimator's posterior_; got {type(posterior)}.")
-        check_count("draws", draws, 1)
-        fit = posterior.findings.fit
-        kept = len(fit.draws)
-        chosen = np.unique(((np.arange(draws) + 0.5) * kept / draws).astype(int)).tolist()
-        n = fit.problem.n
-        require_memory(
-            8 * n * n * (len(chosen) + 4), f"A model of {len(chosen)} draws on {n:,} rows", "Use fewer of either."
+        if draws is not None:
+            check_count("draws", draws, 1)
+        super().__init__(Gaussians([member.whole for member in posterior.findings.members], draws))
+        self._fit = self.gaussians.fit
+
+    @property
+    def train_inputs(self) -> tuple[Tensor]:
+        """The n × d training rows, then any that the model was conditioned on, with their batch."""
+        inputs, further = self.gaussians.inputs, self.gaussians.further
+        return (
+            inputs if further is None else torch.cat([inputs.expand(*further.x.shape[:-2], -1, -1), further.x], -2),
         )
-        gps = [posterior.to_gpytorch(draw) for draw in chosen]
-        # Not submodules: some acquisitions cast the model to the type of X, and these must stay in float64.
-        self.members = [_Conditioned(gp) for gp in gps]
-        self.has_noise = fit.likelihood.has_sigma
-        self.noise = torch.tensor(fit.response.scale * fit.sigmas[chosen]).square() / fit.problem.typical_weight
-        self.response, self._sigma = fit.response, fit.typical_sigma
-        self._encode, self._width = gps[0].encode, gps[0].train_inputs[0].shape[-1]
 
     @property
-    def num_outputs(self) -> int:
-        return 1
-
-    @property
-    def batch_shape(self) -> torch.Size:
-        return torch.Size([len(self.members)])
+    def train_targets(self) -> Tensor:
+        """The responses at `train_inputs`. Those of fantasies have the model's batch shape."""
+        response, further = self._fit.response, self.gaussians.further
+        targets = torch.tensor(response.decode(self._fit.problem.data.y), dtype=torch.float64)
+        if further is None:
+            return targets
+        added = self._to_user(further.y[0] if further.y.shape[:-1] == (1,) else further.y)[0]
+        return torch.cat([targets.expand(*added.shape[:-1], -1), added], -1)
 
     def encode(self, X: Any) -> Tensor:
-        """A table with categories, dates, confounders or groups, as input for `posterior`."""
-        return self._encode(X)
+        """A table as input for `posterior`: a number for each column, with levels as codes and dates in days."""
+        return as_inputs(self._fit.encoder, self._fit.encoder.transform(X))
 
-    def posterior(
-        self,
-        X: Tensor,
-        output_indices: list[int] | None = None,
-        observation_noise: bool | Tensor = False,
-        posterior_transform: PosteriorTransform | None = None,
-    ) -> TorchPosterior:
-        """The law of f at batch × q × d points. Its mean is batch × draws × q × 1, and is differentiable in X."""
-        if X.ndim < 2 or X.shape[-1] != self._width:
-            raise ValueError(f"X has shape {tuple(X.shape)}. Pass batch × q × {self._width}, or use model.encode(X).")
-        if output_indices not in (None, [0]):
-            raise ValueError(f"The model has one output, so output_indices must be [0]; got {output_indices}.")
-        means, covariances = zip(*(member(X.to(self.noise)) for member in self.members), strict=True)
-        mean, covariance = torch.stack(means, MCMC_DIM + 1), torch.stack(covariances, MCMC_DIM)
-        # Draws without components do not depend on X, and an optimiser still needs a gradient.
-        mean = mean + 0 * X[..., 0].nan_to_num().to(mean).unsqueeze(MCMC_DIM + 1)
-        noise = self.noise[:, None].expand_as(mean)
-        if self.response.transform is not None:
-            mean, slopes = self._untransformed(mean, covariance.diagonal(dim1=-2, dim2=-1))
-            covariance, noise = covariance * slopes[..., None] * slopes[..., None, :], noise * slopes**2
+    def condition_on_observations(self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **kwargs: Any) -> Self:
+        """A new model that has also seen `Y` at `X`. The draws keep their states and their equal weights.
+
+        Args:
+            X: q × d, or batch × q × d.
+            Y: q × 1, or batch × draws × q × 1 as a sampler gives it.
+            noise: The variances of `Y`, in its shape. By default they are each draw's own.
+        """
+        x, count = self._checked(X), self.gaussians.count
+        if x.ndim == Y.ndim > 2 and (x == x[..., :1, :, :]).all():  # BoTorch repeats the rows for each draw
+            x = x[..., 0, :, :]
+        if Y.shape[-2:] != (x.shape[-2], 1) or (Y.ndim > 2 and (Y.shape[-3] not in (1, count) or x.ndim >= Y.ndim)):
+            raise ValueError(
+                f"X has shape {tuple(X.shape)} and Y {tuple(Y.shape)}. Pass q × d and q × 1, "
+                f"or batch × q × d and batch × {count} × q × 1 for a Y that differs between the draws."
+            )
+        if not Y.isfinite().all():
+            raise ValueError("Y has missing or infinite values. Leave those rows out.")
+        y = self._to_model(torch.atleast_2d(Y[..., 0]).to(x))
+        if noise is None:
+            return self._given(x, y, self._own_noise(self.gaussians.locate(x)))
+        return self._given(x, y, torch.atleast_2d(noise[..., 0]).to(x) / self._to_user(y)[1] ** 2)
+
+    def fantasize(self, X: Tensor, sampler: MCSampler, observation_noise: Tensor | None = None, **kwargs: Any) -> Self:
+        """A model of batch shape samples × batch × draws, in which each draw has seen its own samples at `X`.
+
+        An acquisition on it gives a value for each draw. BoTorch's look-ahead acquisitions average those themselves.
+        """
+        x = self._checked(X)
+        at = self.gaussians.locate(x)
+        if observation_noise is None:
+            noise = self._own_noise(at)
+        else:
+            noise = _stated_noise(observation_noise, x) / self._to_user(at.mean)[1] ** 2
+        if x.shape[-2]:
+            y = sampler(as_mixture(at.mean, self.gaussians.between(at, at) + torch.diag_embed(noise)))[..., 0]
+        else:  # as for an output that a decoupled evaluation leaves out
+            y = at.mean.expand(*sampler.sample_shape, *at.mean.shape)
+        fantasy = self._given(x, y, noise)
+        fantasy._is_ensemble = False
+        return fantasy
+
+    def _given(self, x: Tensor, y: Tensor, noise: Tensor) -> Self:
+        other = copy(self)
+        other.gaussians = self.gaussians.given(x, y, noise)
+        return other
+
+    def _moments(self, X: Tensor, observation_noise: bool | Tensor) -> tuple[Tensor, Tensor]:
+        gaussians, x = self.gaussians, self._checked(X)
+        at = gaussians.locate(x)
+        covariance = gaussians.between(at, at)
+        if self._fit.response.transform is None:
+            mean, slopes = self._to_user(at.mean)
+        else:  # the mean of y, and the slope of the line nearest to the inverse transform, which keeps the law Gaussian
+            sd = (covariance.diagonal(0, -2, -1) + self._fit.typical_sigma**2).sqrt()
+            mean, slopes = normal_mean(lambda f: torch.stack(self._to_user(f)), at.mean, sd)
+        covariance = covariance * slopes[..., None] * slopes[..., None, :]
         if isinstance(observation_noise, Tensor):
-            variances = observation_noise.to(self.noise).expand(*X.shape[:-1], 1)[..., 0]
-            covariance = covariance + torch.diag_embed(variances).unsqueeze(MCMC_DIM)
-        elif observation_noise:
-            if not self.has_noise:
-                raise ValueError("This likelihood has no noise on the link scale. Leave observation_noise out.")
-            covariance = covariance + torch.diag_embed(noise)
-        # As an operator the covariance is factored only when sampled, and may be singular at repeated points.
-        mixture = GaussianMixturePosterior(
-            MultivariateNormal(mean.to(X.device), to_linear_operator(covariance.to(X.device)))
-        )
-        return mixture if posterior_transform is None else posterior_transform(posterior=mixture, X=X)
+            return mean, covariance + torch.diag_embed(_stated_noise(observation_noise, x))
+        return mean, covariance + torch.diag_embed(self._own_noise(at) * slopes**2) if observation_noise else covariance
 
-    def _untransformed(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean of y, and the slope of the line nearest to the inverse transform, which keeps the law Gaussian."""
-        response = self.response
-        assert response.transform is not None
-        eta, sd = (mean - response.centre) / response.scale, (variance / response.scale**2 + self._sigma**2).sqrt()
-        return normal_mean(response.decode, eta, sd), normal_mean(response.transform.undo_slope, eta, sd)
+    def _to_user(self, f: Tensor) -> tuple[Tensor, Tensor]:
+        """Values of f in the user's units, and their derivatives."""
+        centre, unit, transform = self.gaussians.centre, self.gaussians.unit, self._fit.response.transform
+        if transform is None:
+            return centre + unit * f, f.new_full([1], unit)
+        eta = f + self._fit.baseline
+        return self._fit.centre + unit * transform.undo(eta), unit * transform.undo_slope(eta)
+
+    def _to_model(self, y: Tensor) -> Tensor:
+        """The inverse of `_to_user`. Newton's step from the exact answer moves nothing, and carries the gradient."""
+        f = torch.from_numpy(self._fit.response.scaled(y.detach().numpy()) - self._fit.baseline)
+        value, slope = self._to_user(f)
+        return f + (y - value) / slope
+
+    def _own_noise(self, at: Located) -> Tensor:
+        if not self._fit.likelihood.has_sigma:
+            raise ValueError(
+                "This likelihood has no noise on the link scale. Leave observation_noise out of posterior, "
+                "and give fantasize and condition_on_observations a tensor of variances."
+            )
+        return self.gaussians.noise(at)
+
+    def _checked(self, X: Tensor) -> Tensor:
+        inputs = self.gaussians.inputs
+        if X.ndim < 2 or X.shape[-1] != inputs.shape[-1]:
+            width = inputs.shape[-1]
+            raise ValueError(f"X has shape {tuple(X.shape)}. Pass batch × q × {width}, or use model.encode(X).")
+        return X.to(inputs)
 
 
-class _Conditioned:
-    """One draw's GP with its training covariance factored once. GPyTorch would repeat the rows for every batch."""
+def _stated_noise(variances: Tensor, x: Tensor) -> Tensor:
+    """Batch × q × 1 variances, the same for every draw."""
+    return variances.to(x).expand(*x.shape[:-1], 1).mT
 
-    def __init__(self, gp: DrawGP) -> None:
-        self.gp = gp.requires_grad_(False)
-        rows = gp.train_inputs[0]
-        covariance = gp.covar_module.forward(rows, rows)
-        self.factor = torch.linalg.cholesky(covariance + torch.diag(gp.likelihood.noise.expand(len(rows))))
-        self.centre = float(gp.mean_module.constant)
-        self.white = torch.linalg.solve_triangular(self.factor, gp.train_targets[:, None] - self.centre, upper=False)
 
-    def __call__(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        kernel = self.gp.covar_module.forward
-        cross = kernel(self.gp.train_inputs[0], X.flatten(end_dim=-2))
-        white = torch.linalg.solve_triangular(self.factor, cross, upper=False).T.unflatten(0, X.shape[:-1])
-        return self.centre + (white @ self.white)[..., 0], kernel(X, X) - white @ white.mT
+def _serve_mixtures(forward: Any) -> Any:
+    """BoTorch's `PosteriorStandardDeviation` has no room for the draws, and fails for every mixture, its own too."""
+
+    @wraps(forward)
+    def standard_deviation(self: PosteriorStandardDeviation, X: Tensor) -> Tensor:
+        if not is_ensemble(self.model):
+            return forward(self, X)
+        if X.shape[-2] != 1:
+            raise ValueError(f"PosteriorStandardDeviation takes batch × 1 × d points; got shape {tuple(X.shape)}.")
+        means, sds = self._mean_and_sigma(X if X.ndim > 2 else X[None])
+        sd = (sds.square().mean(-2) + means.var(-2, correction=0)).sqrt()[..., 0]
+        return sd if self.maximize else -sd
+
+    return standard_deviation
+
+
+PosteriorStandardDeviation.forward = _serve_mixtures(PosteriorStandardDeviation.forward)

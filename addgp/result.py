@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from addgp._util.arguments import check_count
 from addgp._util.delegation import delegate
@@ -33,6 +34,7 @@ from addgp.posterior.tables import Tables
 from addgp.posterior.unfamiliar import unfamiliar
 from addgp.prior import Settings
 from addgp.report.summary import Summary
+from addgp.steering import needing_botorch
 from addgp.storage.files import Record, load_records, save_records
 
 # Matplotlib is imported on first use, so that fitting does not wait for it.
@@ -162,6 +164,24 @@ class Posterior:
         other = object.__new__(Posterior)
         vars(other).update(vars(self), findings=self.findings.about(view))
         return other
+
+    def suggest(self, n: int = 1, goal: str = "maximize", bounds: Any = None, seed: Any = None) -> pd.DataFrame:
+        """`n` different new rows at which to run the experiment next, the most promising first. It needs BoTorch.
+
+        Args:
+            n: How many rows. Each is chosen knowing that the earlier ones will be run.
+            goal: "maximize" or "minimize" for the greatest expected improvement in E[y | x], or "learn" for the
+                greatest fall in its variance over the box.
+            bounds: The box: one `(low, high)` for all numbers, a pair per column, or a dict from some columns to a
+                pair, to one value, or to a list of levels. By default it has the model's `bounds` or else the training
+                ranges, all levels, and confounders and groups at typical values. A column of whole numbers gets
+                whole numbers.
+            seed: An integer or a NumPy generator.
+        """
+        with needing_botorch("suggest"):
+            from addgp.steering.suggestions import suggest
+
+        return suggest(self.findings, n, goal, bounds, seed)
 
     def summary(self) -> Summary:
         """What was found, and whether the chains agree. Print it, show it in a notebook, or call its `to_dict()`."""

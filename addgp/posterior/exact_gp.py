@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from addgp.data import Design
-from addgp.data.rows import NUMERIC, Axis, Domain, Rows
+from addgp.data.rows import NUMERIC, Axis, Domain
 from addgp.kernels import Component
 from addgp.posterior.fit import Fit
+from addgp.posterior.inputs import InputReader, as_inputs
 from addgp.prior import State
 
 
@@ -35,12 +35,7 @@ class TableKernel(gpytorch.kernels.Kernel):
     def __init__(self, domain: Domain, state: State, unit: float) -> None:
         super().__init__()
         self.domain, self.state, self.unit = domain, state, unit
-        where = {label: i for i, label in enumerate(domain.encoder.columns)}
-        self.sources = [where[label] for label in domain.encoder.predictors]
-        sets = [c.B for c in state.components + state.joint] + [
-            B for term in state.linear for B in term.kind.sets(domain)
-        ]
-        self.used = sorted(set().union(*sets))
+        self._rows = InputReader(domain)
         self.components = torch.nn.ModuleList(
             ComponentKernel(c, domain.axes(c.B)) for c in state.components + state.joint
         )
@@ -60,14 +55,6 @@ class TableKernel(gpytorch.kernels.Kernel):
                 total = total + term.L**2 * ((a == b) & (a > 0)).double()
         return total * self.unit**2
 
-    def _rows(self, x: Tensor) -> Rows:
-        encoder, used = self.domain.encoder, self.used
-        sizes = [len(encoder.columns), len(encoder.always_names), len(encoder.groups)]
-        columns, always, groups = x.reshape(-1, x.shape[-1]).T.split(sizes)
-        cube = (columns[self.sources] - x.new_tensor(encoder.low[:, None])) / x.new_tensor(encoder.span[:, None])
-        cube[used] = self.domain.warped(used, cube[used])
-        return Rows(self.domain, cube, always, groups.long())
-
 
 class DrawGP(gpytorch.models.ExactGP):
     """The GP given one draw's (K, B, A, L, σ), conditioned on the training rows, in evaluation mode.
@@ -77,10 +64,7 @@ class DrawGP(gpytorch.models.ExactGP):
     """
 
     def __init__(self, fit: Fit, index: int) -> None:
-        if fit.likelihood.symmetric:
-            raise ValueError(
-                "Several classes have a function each, so a draw is not one GP. Fit one class against the rest."
-            )
+        check_one_function(fit)
         pseudo = fit.pseudo_data(index, np.random.default_rng([fit.run.seed, index]))
         centre = fit.centre + fit.unit * fit.baseline
         variance = torch.tensor((fit.unit * fit.sigmas[index]) ** 2, dtype=torch.float64)
@@ -95,7 +79,7 @@ class DrawGP(gpytorch.models.ExactGP):
                 )
         kernel = TableKernel(fit.domain, fit.states[index], fit.unit)
         super().__init__(
-            _inputs(kernel, fit.problem.design), torch.tensor(centre + fit.unit * pseudo.target), likelihood
+            as_inputs(fit.encoder, fit.problem.design), torch.tensor(centre + fit.unit * pseudo.target), likelihood
         )
         self.covar_module = kernel
         self.mean_module = gpytorch.means.ConstantMean().double()
@@ -103,8 +87,9 @@ class DrawGP(gpytorch.models.ExactGP):
         self.eval()
 
     def encode(self, X: Any) -> Tensor:
-        """A table as input: its columns (levels as codes, dates in days), then confounder terms and group codes."""
-        return _inputs(self.covar_module, self.covar_module.domain.encoder.transform(X))
+        """A table as input: a number for each column, with levels and groups as codes and dates in days."""
+        encoder = self.covar_module.domain.encoder
+        return as_inputs(encoder, encoder.transform(X))
 
     def forward(self, x: Tensor) -> gpytorch.distributions.MultivariateNormal:
         return gpytorch.distributions.MultivariateNormal(self.mean_module(x), self.covar_module(x))
@@ -115,8 +100,8 @@ class DrawGP(gpytorch.models.ExactGP):
             return super().__call__(*args, **kwargs)
 
 
-def _inputs(kernel: TableKernel, design: Design) -> Tensor:
-    encoder = kernel.domain.encoder
-    columns = np.zeros((len(design.unit), len(encoder.columns)))
-    columns[:, kernel.sources] = encoder.unwarped(design.unit) * encoder.span + encoder.low
-    return torch.tensor(np.hstack([columns, design.always, design.groups]))
+def check_one_function(fit: Fit) -> None:
+    if fit.likelihood.symmetric:
+        raise ValueError(
+            "Several classes have a function each, so a draw is not one GP. Fit one class against the rest."
+        )
