@@ -42,6 +42,9 @@ class Covariances:
             for term in state.components + state.joint:
                 by_kernel[term.kernel.name].append((s, term))
         self.families = [_Family(terms, domain, self.count) for terms in by_kernel.values()]
+        self._variance = torch.tensor(
+            [[[sum(t.L**2 for t in s.components + s.joint)]] for s in states], dtype=torch.float64
+        )
         self.kinds = {term.kind.name: term.kind for state in states for term in state.linear}
         sds = {name: np.zeros((self.count, kind.size(domain))) for name, kind in self.kinds.items()}
         for s, state in enumerate(states):
@@ -65,6 +68,8 @@ class Covariances:
         if self.open:
             a, b = left.new_levels.unsqueeze(-2), right.new_levels.unsqueeze(-3)
             total = total + (((a == b) & (a > 0)).double() @ self.level_variances).movedim(-1, -3)
+        if left is right and total.shape[-1] == 1:  # all that an analytic acquisition asks
+            return total + self._variance
         partners = total.shape[:-3].numel() * total.shape[-1]
         for family, ours, theirs in zip(self.families, left.lines, right.lines, strict=True):
             blocks = ours.split(max(1, CELLS_AT_ONCE // max(1, partners * family.width)), -2)

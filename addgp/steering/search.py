@@ -4,6 +4,7 @@ Gradients cannot cross a valley, change a level or see a step, and random rows a
 generations of mutants, which change a few columns of the best rows so far, alternate with gradient ascent.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,8 +15,7 @@ from torch import Tensor
 
 from addgp.steering.box import Box
 
-MUTANTS, GENERATIONS, CLIMBERS, ITERATIONS = 192, 3, 4, 40
-TOLERANCE = 1e-5  # the relative gain at which a climb stops
+MUTANTS, GENERATIONS, CLIMBERS, ITERATIONS = 128, 3, 4, 16
 NUDGES = (0.003, 0.3)  # the least and the greatest sd of a small change, in ranges
 # A row may give up this much of its log value to vary the inputs that the model has found no use for.
 INDIFFERENCE, VARIED_SHARE, VARIATIONS = 0.05, 0.5, 32
@@ -44,8 +44,10 @@ class Search:
             pool.add(self._mutants(pool.best(CLIMBERS), MUTANTS // len(pools)))
         leaders = np.vstack([pool.best(CLIMBERS // len(pools)) for pool in pools])
         pool = _Pool(value, self._climbed(value, leaders, ~box.is_category), pools)
+        summit = pool.values.max()
         pool.add(self._mutants(pool.best(1)))
-        pool.add(self._climbed(value, pool.best(1), ~box.is_discrete))
+        if pool.values.max() > summit + INDIFFERENCE or box.span[box.is_discrete].any():
+            pool.add(self._climbed(value, pool.best(1), ~box.is_discrete))
         variations = self._variations(pool.best(1)[0])
         harmless = _values(value, variations) >= pool.values.max() - INDIFFERENCE
         return np.vstack([variations[harmless], pool.best(len(pool.rows))])
@@ -71,13 +73,14 @@ class Search:
             return rows
         low, span, mask = (torch.from_numpy(each) for each in (box.low, box.span, movable))
         shares = (torch.from_numpy(rows) - low) / span.where(span > 0, 1.0)
-        with torch.enable_grad():
+        # BoTorch warns of a line search that stops at a kink or a step, whatever the filters. Its row still serves.
+        with torch.enable_grad(), warnings.catch_warnings(record=True):
             found, _ = gen_candidates_scipy(
                 shares[:, None],
                 lambda u: value(low + span * u.where(mask, u.detach())),  # type: ignore[arg-type]
                 0.0,
                 1.0,
-                options={"maxiter": ITERATIONS, "factr": TOLERANCE / np.finfo(float).eps},
+                options={"maxiter": ITERATIONS, "maxls": 5},
             )
         return box.nearest((low + span * found[:, 0].detach()).numpy())
 

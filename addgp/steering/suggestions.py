@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from botorch.exceptions import OptimizationWarning
 from linear_operator.utils.warnings import NumericalWarning
 from scipy.stats import qmc
 
@@ -43,10 +42,7 @@ def suggest(findings: Findings, n: int, goal: str, bounds: Any, seed: Any) -> pd
         known = box.uniform(qmc.LatinHypercube(len(box.low), rng=rng).random(AVERAGED_ROWS))
         wanted = Learn(gaussians, search.inputs(torch.from_numpy(known)))
     batch = run[:0]
-    # A search that stops early still gives the best row that it met, and a variance lost in rounding is as good as 0.
-    with warnings.catch_warnings():
-        for category in (OptimizationWarning, NumericalWarning):
-            warnings.simplefilter("ignore", category)
+    with warnings.catch_warnings(action="ignore", category=NumericalWarning):  # of variances that are as good as 0
         while len(batch) < n:
             acquisition = wanted.acquisition(search.inputs(torch.from_numpy(batch)))
             ranked = search.ranked(acquisition, known[wanted.promising.numpy()])
