@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scipy import special, stats
 
-from addgp import AddGP, Posterior
+from addgp import AddGP, Posterior, pool
+from addgp.interpret import checks
 from addgp.likelihoods import LIKELIHOODS as LAWS
 from addgp.likelihoods import Given
+from tests import outcome_cases
 from tests.findings_cases import LIKELIHOODS, fitted, quick, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Estimated shape parameter")
@@ -104,3 +107,45 @@ def test_arviz_summarises_scores_and_compares():
     assert ranking.filter(like="elpd").iloc[0, 0] == pytest.approx(
         posterior.leave_one_out()["log_density"].sum(), abs=1
     )
+
+
+def test_the_pareto_limit_is_that_of_arviz(monkeypatch):
+    import arviz as az
+
+    posterior = fitted("gaussian")
+    assert checks.largest_pareto_k(60) == pytest.approx(az.loo(posterior.to_arviz()).good_k)
+    assert (checks.largest_pareto_k(100), checks.largest_pareto_k(4000)) == (0.5, 0.7)
+
+    def uneven_weights(log_densities):
+        return special.log_softmax(np.indices(log_densities.shape)[0], 0), np.array([0.3, 0.4, 0.5])
+
+    monkeypatch.setattr(checks, "_smoothed_weights", uneven_weights)
+    assert posterior.leave_one_out(draws=60, rows=3)["reliable"].tolist() == [True, True, False]
+    assert posterior.leave_one_out(draws=30, rows=3)["reliable"].tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("case", ["default", "bernoulli", "zeros", "categorical", "survival"])
+def test_new_responses_for_arviz_follow_the_left_out_laws(case):
+    posterior = outcome_cases.fitted(case)
+    data, checked = posterior.to_arviz(), posterior.leave_one_out()
+    new, observed = data.posterior_predictive["y"].to_numpy(), data.observed_data["y"].to_numpy()
+    assert new.shape == (1, 40, 250) and (new.dtype.kind == "i") == (case in ("bernoulli", "categorical"))
+    np.testing.assert_array_equal(observed, checked["observed"])
+    if case == "survival":
+        np.testing.assert_array_equal(data.constant_data["y"], ~checked["censored"])
+    expected = new == observed if case == "categorical" else new.clip(max=3) if case == "survival" else new
+    errors = expected.mean((0, 1)) - checked["mean"]
+    assert abs(errors.mean()) < 4 * errors.sem() and errors.std() < 0.5 * checked["mean"].std()
+
+
+def test_arviz_draws_predictive_checks_of_a_pool_with_weights():
+    import arviz as az
+
+    posterior = pool([fitted("gaussian")] * 2)
+    data = posterior.to_arviz()
+    if az.__version__.startswith("0."):
+        assert np.abs(az.loo_pit(data, y="y") - posterior.leave_one_out()["pit"]).mean() < 0.04
+        assert az.plot_ppc(data, num_pp_samples=3).lines and az.plot_loo_pit(data, y="y", ecdf=True).lines
+    else:
+        assert az.plot_ppc_dist(data, num_samples=3).viz and az.plot_loo_pit(data).viz
+    pyplot.close("all")

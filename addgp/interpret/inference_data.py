@@ -7,12 +7,9 @@ import numpy as np
 
 
 def inference_data(
-    parameters: dict[str, np.ndarray],
-    coefficients: dict[str, np.ndarray],
-    log_likelihood: np.ndarray,
-    observed: np.ndarray,
+    parameters: dict[str, np.ndarray], coefficients: dict[str, np.ndarray], **responses: np.ndarray
 ) -> Any:
-    """From parameters and coefficients shaped chains × draws, and a log likelihood shaped chains × draws × rows."""
+    """Parameters and coefficients are chains × draws. Each of `responses` is a group's "y", whose last axis is rows."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces its successor on import
         import arviz
@@ -23,7 +20,7 @@ def inference_data(
     if coefficients:
         posterior["coefficient"] = np.stack(list(coefficients.values()), -1)
         dims["coefficient"], coords["confounder"] = ["confounder"], list(coefficients)
-    groups = {"posterior": posterior, "log_likelihood": {"y": log_likelihood}, "observed_data": {"y": observed}}
+    groups = {"posterior": posterior} | {group: {"y": values} for group, values in responses.items()}
     from_dict: Any = arviz.from_dict
     if arviz.__version__.startswith("0."):
         return from_dict(**groups, dims=dims, coords=coords)
