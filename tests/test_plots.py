@@ -6,11 +6,14 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib import font_manager, pyplot
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from addgp import AddGP
+from addgp.plots import fonts
 from tests.findings_cases import LIKELIHOODS, fitted, noise_fit, quick, table
 
 PLOTS = ["predictive", "effects", "inclusion", "interactions", "trace", "calibration", "residuals"]
@@ -128,3 +131,50 @@ def test_a_bad_request_opens_no_figure(ask, message):
     with pytest.raises(ValueError, match=message):
         ask(fitted("gaussian"))
     assert not pyplot.get_fignums()
+
+
+@pytest.fixture
+def installed_fonts(monkeypatch):
+    """The files of a machine that has no font but Matplotlib's own, and those that a test adds."""
+    manager, files = font_manager.fontManager, []
+    monkeypatch.setattr(manager, "ttflist", [f for f in manager.ttflist if matplotlib.get_data_path() in f.fname])
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: files)
+    fonts._installed.cache_clear()
+    yield files
+    fonts._installed.cache_clear()
+
+
+def write_font(path, characters):
+    pen, builder = TTGlyphPen(None), FontBuilder(1000)
+    pen.moveTo((0, 0)), pen.lineTo((500, 800)), pen.lineTo((900, 0)), pen.closePath()
+    glyphs = dict.fromkeys([".notdef", "mark"], pen.glyph())
+    builder.setupGlyphOrder(list(glyphs))
+    builder.setupCharacterMap(dict.fromkeys(map(ord, characters), "mark"))
+    builder.setupGlyf(glyphs)
+    builder.setupHorizontalMetrics(dict.fromkeys(glyphs, (1000, 0)))
+    builder.setupHorizontalHeader(ascent=800, descent=-200)
+    builder.setupNameTable({"familyName": path.stem, "styleName": "Regular"})
+    builder.setupOS2()
+    builder.setupPost()
+    builder.save(path)
+    return str(path)
+
+
+def test_other_scripts_take_any_installed_font_that_has_them(installed_fonts, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"气温": rng.uniform(size=60), "토양": rng.choice(["すな", "粘土"], 60)})
+    y = (X["气温"] * (X["토양"] == "すな") + 0.05 * rng.normal(size=60)).rename("产量")
+    posterior = quick(AddGP(), X, y, chains=1, draws=5)
+    with pytest.warns(fonts.MissingFontWarning, match="Noto Sans CJK"):
+        posterior.plot_inclusion()
+    posterior.report(tmp_path / "report.html")  # which needs no font, and so does not warn
+
+    installed_fonts += [
+        write_font(tmp_path / "Han.ttf", "气温すな粘土产量"),
+        write_font(tmp_path / "Hangul.ttf", "토양"),
+    ]
+    fonts._installed.cache_clear()
+    # Matplotlib warns of each character that it cannot draw, and here a warning is an error.
+    assert drawn_texts(posterior.plot_effects("토양", ("气温", "토양"))) >= {"气温", "토양", "すな", "effect on 产量"}
+    assert "气温 × 토양" in drawn_texts(posterior.plot_interactions())
+    assert "产量" in drawn_texts(posterior.plot_predictive("气温", "토양"))

@@ -11,14 +11,14 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from addgp._util.text import number, printable
+from addgp._util.width import width as text_width
 from addgp.data.rows import scattered
 from addgp.interpret.findings import Findings
+from addgp.plots.fonts import as_written
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
 INK, GREY, PALE = "#222222", "#777777", "#E4E4E4"
-# Names go through this, so that Matplotlib does not read "$x$" as mathematics.
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 MOST_POINTS = 2000
 MOST_LEVELS = 15
 
@@ -27,12 +27,22 @@ class Page(Figure):
     """A figure outside pyplot, which takes the size that its plot asks for."""
 
 
+class Sheets(list[Page]):
+    """Stands for a figure, and gives each panel a page of its own, so that a browser can arrange them."""
+
+    def add(self) -> Page:
+        self.append(Page(layout="constrained"))
+        return self[-1]
+
+
 def one_panel(ax: Axes | Page | None, width: float, height: float) -> Axes:
     return tidy(ax if isinstance(ax, Axes) else _sized(ax, width, height).add_subplot())
 
 
-def panels(figure: Figure | None, count: int, across: int, width: float, height: float) -> np.ndarray:
+def panels(figure: Figure | Sheets | None, count: int, across: int, width: float, height: float) -> np.ndarray:
     """`count` axes in rows of at most `across`, each of this size in inches unless `figure` has a size of its own."""
+    if isinstance(figure, Sheets):
+        return np.array([one_panel(figure.add(), width, height) for _ in range(count)])
     rows = math.ceil(count / across)
     across = math.ceil(count / rows)
     figure = _sized(figure, across * width, rows * height)
@@ -60,7 +70,10 @@ def tidy(ax: Axes) -> Axes:
 
 def shortened(text: str, most: int = 36) -> str:
     """Long names often differ only at their ends, so the middle goes."""
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    if text_width(text) <= most:
+        return text
+    half = max(2, most * len(text) // text_width(text) // 2)
+    return f"{text[:half]}…{text[1 - half :]}"
 
 
 def term_name(findings: Findings, term: tuple[Any, ...], most: int = 48) -> str:
@@ -69,28 +82,28 @@ def term_name(findings: Findings, term: tuple[Any, ...], most: int = 48) -> str:
 
 def label(ax: Axes, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
     if x is not None:
-        ax.set_xlabel(x, fontsize=10, **PLAIN)
+        ax.set_xlabel(x, fontsize=10, **as_written(x))
     if y is not None:
-        ax.set_ylabel(y, fontsize=10, **PLAIN)
+        ax.set_ylabel(y, fontsize=10, **as_written(y))
     if title is not None:
-        ax.set_title(title, loc="left", fontsize=10, color=INK, **PLAIN)
+        ax.set_title(title, loc="left", fontsize=10, color=INK, **as_written(title))
 
 
 def legend(ax: Axes, handles: list[Any], names: list[str], title: str | None = None, **options: Any) -> None:
     box = ax.legend(handles, names, title=title, frameon=False, fontsize=8, title_fontsize=8, **options)
     for text in (*box.get_texts(), box.get_title()):
-        text.set(**PLAIN)
+        text.set(**as_written(text.get_text()))
 
 
 def name_rows(ax: Axes, names: list[str]) -> None:
-    ax.set_yticks(range(len(names)), names, **PLAIN)
+    ax.set_yticks(range(len(names)), names, **as_written(*names))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0, pad=6)
 
 
 def say(ax: Axes, text: str) -> None:
     """Text in place of a picture that would be empty."""
-    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=ax.transAxes, **PLAIN)
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=ax.transAxes, **as_written(text))
     ax.set_axis_off()
 
 
@@ -165,12 +178,12 @@ class Scale:
 
     def mark(self, axis: Axis) -> None:
         """Name the axis, and give it ticks that suit the column."""
-        axis.set_label_text(self.name, fontsize=10, **PLAIN)
+        axis.set_label_text(self.name, fontsize=10, **as_written(self.name))
         if self.is_category:
             texts = self.texts()
-            crowded = axis is axis.axes.xaxis and len(texts) * max(map(len, texts)) > 30
+            crowded = axis is axis.axes.xaxis and len(texts) * max(map(text_width, texts)) > 30
             slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-            axis.set_ticks(self.place(), texts, **slant, **PLAIN)
+            axis.set_ticks(self.place(), texts, **slant, **as_written(*texts))
             (axis.axes.set_xlim if axis is axis.axes.xaxis else axis.axes.set_ylim)(-0.5, len(texts) - 0.5)
         elif self.kind == "date":
             locator = dates.AutoDateLocator(minticks=2, maxticks=6)
@@ -230,4 +243,4 @@ def colour_bar(ax: Axes, drawn: Any, name: str | None = None) -> None:
     bar.ax.tick_params(labelsize=8, color=GREY)
     bar.ax.spines["outline"].set_visible(False)
     if name is not None:
-        bar.set_label(name, **PLAIN)
+        bar.set_label(name, **as_written(name))

@@ -22,7 +22,7 @@ TRACE_NAMES = {
 }
 
 
-def plot_trace(findings: Findings, figure: Figure | None = None) -> np.ndarray:
+def plot_trace(findings: Findings, figure: Figure | canvas.Sheets | None = None) -> np.ndarray:
     draws, chains = findings.tables.draws().drop(columns=["chain", "draw"]), len(findings.fit.run.draws)
     traces = {TRACE_NAMES.get(name, printable(name)): column.to_numpy() for name, column in draws.items()}
     traces = dict(list(traces.items())[: MOST_TRACES - 1])
@@ -39,7 +39,7 @@ def plot_trace(findings: Findings, figure: Figure | None = None) -> np.ndarray:
     return axes
 
 
-def plot_calibration(findings: Findings, ax: Axes | None = None) -> Axes:
+def plot_calibration(findings: Findings, ax: Axes | canvas.Page | None = None) -> Axes:
     table, ax = findings.checks.quick, canvas.one_panel(ax, 4.6, 4.0)
     ax.plot([0, 1], [0, 1], color=canvas.GREY, lw=0.8)
     findings = findings.about(PLAIN_VIEW)
@@ -63,7 +63,7 @@ def plot_calibration(findings: Findings, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_residuals(findings: Findings, ax: Axes | None = None) -> Axes:
+def plot_residuals(findings: Findings, ax: Axes | canvas.Page | None = None) -> Axes:
     table, ax = findings.checks.quick, canvas.one_panel(ax, 4.6, 4.0)
     findings = findings.about(PLAIN_VIEW)
     if findings.fit.is_several:

@@ -1,6 +1,5 @@
 """The figures of a mixture study: the overall effect, forest plots, and one exposure's curve at levels of another."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from addgp._util.text import number, printable
+from addgp._util.width import wrapped
 from addgp.data.tables import Label
 from addgp.interpret.estimates import named_columns
 from addgp.interpret.findings import Findings
@@ -16,7 +16,7 @@ from addgp.interpret.mixture import measure_name, modifiable, percentile, shown_
 from addgp.interpret.scenarios import quantiles_of
 from addgp.interpret.shapes import FEW_POINTS
 from addgp.plots import canvas
-from addgp.plots.canvas import Page
+from addgp.plots.canvas import Page, Sheets
 
 MOST_EXPOSURES = 20
 ALONG = [step / 100 for step in range(10, 91, 10)]
@@ -67,7 +67,9 @@ def plot_single_contrasts(
     return ax
 
 
-def plot_mixture(findings: Findings, columns: Any = None, figure: Figure | None = None, **scope: Any) -> np.ndarray:
+def plot_mixture(
+    findings: Findings, columns: Any = None, figure: Figure | Sheets | None = None, **scope: Any
+) -> np.ndarray:
     """The panels on interactions are left out where the model has none or has several classes. They ignore strata."""
     labels = shown_exposures(findings, columns, scope.get("by"), MOST_EXPOSURES)
     interacting = [] if findings.fit.is_several else modifiable(findings, labels, labels)
@@ -94,12 +96,11 @@ def _draw_curves(ax: Axes, findings: Findings, label: Label, given: Label, scope
     along = encoder.column(label).restore(seen if len(seen) <= FEW_POINTS else np.linspace(low, high, CURVE_POINTS))
     levels, firsts = np.unique(quantiles_of(encoder, rows, given, GIVEN), return_index=True)
     held, median = encoder.column(given).restore(levels), encoder.column(label).restore(np.array([middle]))
-    others = held.repeat(len(along))
-    start, end = {label: median.repeat(len(others)), given: others}, {label: np.tile(along, len(held)), given: others}
-    frame, handles = findings.contrasts.contrast(start, end, **scope), []
+    handles = []
     x = along / np.timedelta64(1, "D") if encoder.column(label).kind == "duration" else along
     for k, colour in enumerate(canvas.PALETTE[: len(held)]):
-        part = frame.iloc[k * len(along) : (k + 1) * len(along)]
+        start, end = ({label: values, given: held[[k] * len(values)]} for values in (median, along))
+        part = findings.contrasts.contrast(start, end, **scope)
         ax.fill_between(x, part["lower"], part["upper"], color=colour, alpha=0.15, lw=0)
         handles += ax.plot(x, part["mean"], color=colour, lw=1.8)
     ax.axhline(0, color=canvas.GREY, lw=0.8, zorder=0)
@@ -133,7 +134,7 @@ def _axis_name(findings: Findings, scope: dict[str, Any], width: int) -> str:
     name = canvas.shortened(measure_name(findings, scope.get("scale", "response")), 56)
     if scope.get("versus") is not None:
         name += f", less that in {canvas.shortened(printable(scope['versus']), 18)}"
-    return f"{textwrap.fill(name, width)}\n({100 * scope.get('level', 0.95):g}% interval)"
+    return f"{wrapped(name, width)}\n({100 * scope.get('level', 0.95):g}% interval)"
 
 
 def _legend(ax: Axes, handles: list[Any], names: list[str], title: Label, **place: Any) -> None:

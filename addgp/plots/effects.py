@@ -1,6 +1,5 @@
 """Main effects as curves, and interactions as surfaces or as one curve per value of the other predictor."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 
 from addgp._util.arguments import check_level
 from addgp._util.text import percent
+from addgp._util.width import wrapped
 from addgp.data.rows import ColumnSet
 from addgp.data.tables import Label
 from addgp.interpret.estimates import estimate, positions
@@ -50,7 +50,7 @@ def plot_effects(
     given: Label = None,
     quantiles: Sequence[float] = (0.1, 0.5, 0.9),
     level: float = 0.95,
-    figure: Figure | None = None,
+    figure: Figure | canvas.Sheets | None = None,
 ) -> np.ndarray:
     check_level(level)
     sets = [positions(findings.encoder, term) for term in terms]
@@ -158,4 +158,4 @@ def _share_heights(findings: Findings, axes: np.ndarray) -> None:
         ax.axhline(0, color=canvas.GREY, lw=0.6, zorder=0)
         ax.set_ylim(np.min(limits), np.max(limits))
         if (place := ax.get_subplotspec()) and place.is_first_col():
-            canvas.label(ax, y=textwrap.fill(f"effect on {canvas.shortened(findings.link_name, 48)}", 30))
+            canvas.label(ax, y=wrapped(f"effect on {canvas.shortened(findings.link_name, 48)}", 30))
