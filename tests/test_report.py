@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,10 +12,18 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
+from sksurv.metrics import concordance_index_censored
 
 import addgp
 from addgp import AddGP, Posterior
-from tests.findings_cases import LIKELIHOODS, fitted, noise_fit, quick
+from addgp._util.width import width
+from addgp.report.words import Table, alike, value_texts
+from tests import outcome_cases
+from tests.findings_cases import FLAG_EFFECT, LIKELIHOODS, fitted, noise_fit, quick, table
+
+QUESTIONS = ["What matters?", "What interacts?", "How well does it predict?", "Can it be trusted?"]
+JARGON = ["R-hat", "ESS", "chain", "posterior", "Gaussian", "likelihood", "component", "false discovery", "log odds"]
 
 
 class Page(HTMLParser):
@@ -29,6 +38,10 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.texts.append(data.strip())
+
+
+def words(posterior):
+    return " ".join(posterior.summary().findings)
 
 
 def report_of(posterior, folder, **options):
@@ -50,6 +63,9 @@ def test_the_summary_has_the_findings_in_every_form(likelihood):
     for text in (" ".join(str(summary).split()), " ".join(page.texts)):
         for phrase in ("a:b × Größe", "<b>", "R-hat", "sd[site]", "Left out because it is constant: fixed."):
             assert phrase in text
+        places = [text.index(phrase) for phrase in (*QUESTIONS, "Effects on", "Notes", "R-hat")]
+        assert places == sorted(places)
+        assert not [word for word in JARGON if word in text[: text.index("need not be causes")]]
         assert ("odds ratio" in text) == (likelihood == "bernoulli")
         assert ("rate ratio" in text) == (likelihood == "negative_binomial")
 
@@ -60,11 +76,12 @@ def test_the_report_is_one_file_of_plain_text_and_pictures(likelihood, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     assert not page.tags & {"script", "b", "u", "i"}
     assert {"<script>Größe</script>", "<b>", "a:b × Größe", "Mean log predictive density"} <= set(page.texts)
-    order = [page.texts.index(heading) for heading in ("Findings", "Exposures", "Curves", "Fit", "Convergence")]
+    order = [page.texts.index(heading) for heading in (*QUESTIONS, "Curves", "Exposures", "Checks")]
     assert order == sorted(order)
-    assert len(page.links) == 6 and all(link.startswith("data:image/svg+xml;base64,") for link in page.links)
+    assert not [word for word in JARGON for text in page.texts[order[0] : order[4]] if word in text]
+    assert all(link.startswith("data:image/svg+xml;base64,") for link in page.links)
     pictures = [ElementTree.fromstring(base64.b64decode(link.partition(",")[2])) for link in page.links]
-    assert {"<b>", "$x$", "Größe", r"$\red$"} <= {text for picture in pictures for text in picture.itertext()}
+    assert {"<b>", "Größe", r"$\red$"} <= {text for picture in pictures for text in picture.itertext()}
 
 
 def test_a_loaded_model_writes_the_same_report(tmp_path):
@@ -75,7 +92,103 @@ def test_a_loaded_model_writes_the_same_report(tmp_path):
 
 
 def test_nothing_found_is_said_plainly(tmp_path):
-    assert "No predictor is selected at a false discovery rate of 10%." in report_of(noise_fit(), tmp_path).texts
+    verdicts = {"No single predictor clearly does.", "Nothing clearly does.", "Not clearly better than a plain guess."}
+    assert verdicts <= set(report_of(noise_fit(), tmp_path).texts)
+
+
+@pytest.mark.parametrize("case", ["default", "bernoulli", "zeros", "categorical", "survival"])
+def test_sizes_are_contrasts_near_the_truth_and_are_worded_so(case):
+    posterior, X = outcome_cases.fitted(case), outcome_cases.rows(250, 0)
+    sizes = posterior.summary().to_dict()["sizes"]["predictors"]
+    assert {size["column"] for size in sizes} == {"a", "b"}
+    for size in sizes:
+        start, end = ({size["column"]: size[key]} for key in ("start", "end"))
+        asked = posterior if size["class"] is None else posterior.about(label=size["class"])
+        contrast = asked.contrast(start, end, rest=None).iloc[0]
+        reach = size["upper"] - size["lower"]
+        # Contrasts also use each draw's mirror image, so the two differ by the Monte Carlo error of 40 draws.
+        assert size["mean"] == pytest.approx(contrast["mean"], abs=0.1 * reach)
+        assert reach == pytest.approx(contrast["upper"] - contrast["lower"], rel=0.3)
+        before, after = (outcome_cases.outcome(case, X.assign(**setting), 0)[1].mean(0) for setting in (start, end))
+        truth = after - before if size["class"] is None else (after - before)[["<x>", "y", "z"].index(size["class"])]
+        assert size["mean"] == pytest.approx(truth, abs=reach)
+        said = re.search(rf"\b{size['name']} from (\S+) to (\S+): .*?(up|down) by (\S+) (points)?", words(posterior))
+        change = float(said[4]) * (1 if said[3] == "up" else -1) / (100 if said[5] else 1)
+        assert [float(said[1]), float(said[2]), change] == pytest.approx(
+            [size["start"], size["end"], size["mean"]], rel=0.02
+        )
+
+
+def test_levels_dates_turns_and_pairs_are_told_in_the_users_terms():
+    sizes, text = fitted("gaussian").summary().to_dict()["sizes"], words(fitted("gaussian"))
+    (flag,) = (size for size in sizes["predictors"] if size["column"] == "flag")
+    assert (flag["start"], flag["end"], flag["mean"]) == (False, True, pytest.approx(FLAG_EFFECT, abs=0.1))
+    assert re.search(r"when from 2020-\d\d-\d\d to 202\d-\d\d-\d\d: down by [^;]*; it falls, then rises", text)
+    (pair,) = sizes["pairs"]
+    slopes = [1 / 8 if pair["given"][end] == "_green" else -1 / 16 for end in ("start", "end")]
+    assert pair["changes"] == pytest.approx(np.multiply(slopes, pair["end"] - pair["start"]), abs=0.25)
+    assert re.search(r"Größe from \d+ to \d+: up by \S+ where a:b is _green, but down by", text)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_pure_interaction_a_gap_and_a_straight_line_are_told_in_any_units(unit):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, (150, 4)), columns=["u", "v", "gappy", "dose"])
+    X.loc[::3, "gappy"] = np.nan
+    y = 3 * X["u"] * X["v"] + 2 * X["gappy"].isna() - X["dose"] + 0.3 * rng.normal(size=150)
+    posterior = quick(AddGP(linear_only="dose"), X, unit * y, chains=1)
+    facts = posterior.summary().to_dict()
+    sizes = {size["column"]: size for size in facts["sizes"]["predictors"]}
+    assert (sizes["gappy"]["end"], sizes["gappy"]["mean"] / unit) == (None, pytest.approx(2, abs=0.3))
+    assert sizes["dose"]["mean"] / unit == pytest.approx(sizes["dose"]["start"] - sizes["dose"]["end"], rel=0.15)
+    assert facts["prediction"]["rmse"] / unit == pytest.approx(0.3, rel=0.2)
+    assert words(posterior).count("it interacts") == 2 and "to (missing): up by" in words(posterior)
+
+
+def test_scores_match_other_libraries():
+    def scored(case):
+        posterior = outcome_cases.fitted(case)
+        return posterior.summary().to_dict()["prediction"], posterior.findings.checks.quick
+
+    scores, rows = scored("default")
+    assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((rows["observed"] - rows["mean"]) ** 2)))
+    assert scores["baseline_rmse"] == pytest.approx(rows["observed"].std(ddof=0) * 250 / 249)
+    scores, rows = scored("bernoulli")
+    assert scores["concordance"] == pytest.approx(roc_auc_score(rows["observed"], rows["mean"]))
+    assert scores["accuracy"] == ((rows["mean"] > 0.5) == rows["observed"]).mean()
+    scores, rows = scored("survival")
+    harrell = concordance_index_censored(~rows["censored"], rows["observed"], -rows["mean"])[0]
+    assert scores["concordance"] == pytest.approx(harrell)
+    scores, rows = scored("categorical")
+    assert (rows["mean"] > 0.5).mean() <= scores["accuracy"] <= (rows["mean"] > 1 / 3).mean()
+    assert rows["mean"][rows["correct"]].to_numpy() == pytest.approx(rows["top_probability"][rows["correct"]], abs=0.02)
+
+
+def test_an_offset_and_a_wild_row_earn_no_credit_and_no_blame():
+    _, y, extras = table("student")
+    scores = fitted("student").summary().to_dict()["prediction"]
+    assert scores["baseline_rmse"] == pytest.approx((y - extras["offset"]).std(), rel=0.03)
+    X = outcome_cases.rows(100, 0)
+    y = outcome_cases.outcome("default", X, 1)[0] + 1e4 * (np.arange(100) == 7)
+    scores = quick(AddGP(), X, y, chains=1).summary().to_dict()["prediction"]
+    assert (scores["wild_rows"], scores["rmse"], scores["beats_baseline"]) == (1, pytest.approx(0.5, rel=0.2), True)
+
+
+def test_intervals_that_are_too_narrow_are_flagged_and_a_ban_on_interactions_is_no_finding():
+    rng = np.random.default_rng(0)
+    model = AddGP(D0=1, likelihood="gaussian", sigma_range=(0.4, 0.4), structure=[])
+    text = words(quick(model, rng.uniform(size=(100, 2)), rng.normal(size=100)))
+    assert "uncertainty is too small" in text and "Yes" not in text
+    assert "What interacts? Not examined." in text
+
+
+def test_numbers_and_wide_characters_are_laid_out():
+    assert alike(104087.6, 85547.3, -2.0) == ["104,000", "86,000", "0"]
+    assert value_texts([1987, 1990]) == ["1987", "1990"] and value_texts([1000.1, 1000.9]) == ["1000.1", "1000.9"]
+    assert value_texts([-1e-15, 52300.0]) == ["0", "52,300"]
+    assert value_texts(["2020-01-01 08:00:00", "2020-01-01 17:30:00"])[1] == "2020-01-01 17:30:00"
+    _, *lines = str(Table("", ["name", "n"], "<>", [["气温", "1"], ["토양 종류", "22"]])).splitlines()
+    assert list(map(width, lines)) == [15] * 3
 
 
 def test_an_incomplete_run_and_a_binding_limit_show(tmp_path):
@@ -96,7 +209,7 @@ def test_chains_that_disagree_are_flagged(tmp_path):
     posterior = Posterior(replace(record, run=replace(record.run, draws=[first, shifted])))
     assert posterior.summary().to_dict()["converged"] is False
     texts = report_of(posterior, tmp_path).texts
-    assert any("DISAGREE" in text for text in texts[: texts.index("Curves")])
+    assert "Not yet." in texts[: texts.index("Curves")] and any("DISAGREE" in text for text in texts)
 
 
 def test_effects_that_cancel_are_flagged():

@@ -3,33 +3,53 @@
 import math
 from collections import Counter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from addgp._util.text import number, printable
 from addgp.data.rows import Rows, scattered, subset
 from addgp.interpret.credible_sets import credible_sets
 from addgp.interpret.estimates import estimate
 from addgp.interpret.findings import Findings
 from addgp.interpret.outliers import outliers
+from addgp.interpret.scenarios import may_interact
 from addgp.interpret.structure import LISTED_PROBABILITY, VARIANCE_ROWS
 from addgp.posterior.diagnostics import notes
 from addgp.report.mixture import mixture_facts
+from addgp.report.scores import score_facts
+from addgp.report.sizes import size_facts
 from addgp.report.words import listed
 
 LEVEL, FDR, VARYING_PROBABILITY = 0.95, 0.1, 0.9
 # The least part of a main effect's variance that a straight line must explain.
 STRAIGHT_SHAPES = {"linear": 0.98, "nearly linear": 0.9}
+LEADING_PREDICTORS = 12
+
+_GATHERED: WeakKeyDictionary[Findings, dict[str, Any]] = WeakKeyDictionary()
 
 
 def gather(findings: Findings) -> dict[str, Any]:
+    """They are kept, since a report often follows a summary."""
+    if findings not in _GATHERED:
+        _GATHERED[findings] = plain_values(_facts(findings))
+    return _GATHERED[findings]
+
+
+def _facts(findings: Findings) -> dict[str, Any]:
     fit, diagnostics = findings.fit, findings.convergence.diagnostics()
     r_hats = diagnostics["r_hat"].drop("K").dropna()
     optional = findings.structure.fit.prior.optional
     described = [] if findings.fit.is_several else optional  # each class has its own
     parameters = findings.tables.draws().drop(columns=["chain", "draw", *(k.heading or k.name for k in optional)])
     left_out = findings.encoder.left_out
-    facts = {
+    importance, effects = findings.structure.importance(level=LEVEL), _effects(findings)
+    selected, shares = findings.structure.select(FDR), dict(zip(importance.index, importance["share"], strict=True))
+    probable = sorted((effect for effect in effects if effect["probability"] > 0.5), key=lambda each: -each["share"])
+    pairs = [effect["term"] for effect in probable if len(effect["term"]) == 2]
+    leading = importance.sort_values(["probability", "share"], ascending=False).iloc[:LEADING_PREDICTORS]
+    return {
         "response": findings.response.name,
         "event": findings.event,
         "classes": findings.response.labels or None,
@@ -38,6 +58,7 @@ def gather(findings: Findings) -> dict[str, Any]:
         "likelihood": fit.likelihood.name,
         "ratio": fit.likelihood.ratio,
         "rows": fit.problem.n,
+        "table_rows": len(findings.problem.sources),
         "predictors": (~findings.encoder.is_confounder).sum(),
         "chains": len(fit.run.chains),
         "draws_per_chain": fit.run.kept,
@@ -45,7 +66,17 @@ def gather(findings: Findings) -> dict[str, Any]:
         "level": LEVEL,
         "min_share": findings.structure.min_share,
         "effect_draws": len(findings.structure.anova.draws),
-        "effects": _effects(findings),
+        "effects": effects,
+        "importance": [
+            row | {"column": row["name"], "name": findings.name_of(row["name"])}
+            for row in _records(leading)
+            if row["name"] not in left_out
+        ],
+        **_measure(findings),
+        "sizes": size_facts(findings, LEVEL, sorted(selected, key=lambda label: -shares[label]), pairs),
+        "prediction": score_facts(findings),
+        "adjusted_for": [findings.name_of(c.label) for c in findings.encoder.confounders if not c.is_exposure],
+        "groups": list(map(findings.name_of, findings.encoder.groups)),
         "total_share": findings.structure.mean_shares.sum(),
         "total_own_share": findings.structure.shares(findings.structure.anova.observed).mean(1)
         @ findings.structure.reported,
@@ -55,9 +86,10 @@ def gather(findings: Findings) -> dict[str, Any]:
             {"columns": labels, "names": list(map(findings.name_of, labels)), "probability": probability}
             for labels, probability in credible_sets(findings.structure, LEVEL).itertuples(index=False)
         ],
+        "may_interact": _may_interact(findings),
         "unnamed_share": _unnamed_share(findings),
         "fdr": FDR,
-        "selected": [{"column": label, "name": findings.name_of(label)} for label in findings.structure.select(FDR)],
+        "selected": [{"column": label, "name": findings.name_of(label)} for label in selected],
         **{f"{kind.name}_term": _optional_term(findings, kind.name) for kind in described},
         "coefficients": _records(findings.contrasts.coefficients(level=LEVEL)),
         "imputations": len(findings.members),
@@ -74,7 +106,28 @@ def gather(findings: Findings) -> dict[str, Any]:
             *_outcome_notes(findings),
         ],
     }
-    return plain_values(facts)
+
+
+def _measure(findings: Findings) -> dict[str, Any]:
+    """What the sizes are changes in."""
+    view, response, name = findings.view, findings.response, printable(findings.response.name)
+    is_chance = findings.event is not None or findings.fit.is_several or view.time is not None
+    if view.function:
+        return {"measure": f"the {findings.link_name}", "measure_is_chance": False}
+    if findings.event is not None:
+        measure = f"the chance that {name} is {printable(findings.event)}"
+    elif is_chance:
+        measure = f"the chance of a class of {name}" if view.time is None else f"the chance that {name} > {view.time:g}"
+    elif response.periods:
+        horizon = response.periods.end if view.horizon is None else view.horizon
+        measure = f"the average {name} without the event (counted up to {number(horizon)})"
+    elif response.classes not in (None, response.values):
+        first, *_, last = map(printable, response.labels)
+        measure = f"the average position of {name} ({first} is 0, {last} is {len(response.labels) - 1})"
+    else:
+        measure = f"average {name}"
+    has_offset = findings.fit.likelihood.link and np.ptp(findings.problem.data.offset) > 0
+    return {"measure": measure + " at offset 0" * bool(has_offset), "measure_is_chance": is_chance}
 
 
 def _effects(findings: Findings) -> list[dict[str, Any]]:
@@ -93,6 +146,12 @@ def _effects(findings: Findings) -> list[dict[str, Any]]:
             shape = next((name for name, least in STRAIGHT_SHAPES.items() if trend["linearity"] >= least), "nonlinear")
         effect |= {"name": findings.name_of(*term), "shape": shape, "trend": trend}
     return listed
+
+
+def _may_interact(findings: Findings) -> bool:
+    predictors = findings.encoder.predictors
+    seen = any(len(term) > 1 for term in findings.structure.anova.terms)
+    return seen or may_interact(findings.fit, [predictors[findings.encoder.main_only.argmin()]], predictors)
 
 
 def _unnamed_share(findings: Findings) -> float | None:
@@ -149,13 +208,18 @@ def _outcome_notes(findings: Findings) -> list[str]:
             "y stops at zero, so predictions and intervals are cut off there. Effects and contrasts are those of the "
             "uncut fit. For effects that multiply, use likelihood='positive'."
         )
-    if law.function_weights and not law.symmetric and findings.view.function is None:
+    if counts_both_functions(findings):
         first, second = law.functions
         found.append(
             f"Shares and probabilities count both of the model's functions, {first!r} and {second!r}. Shapes and "
             f"slopes are those of {first!r}, and function({second!r}) has the other's."
         )
     return found
+
+
+def counts_both_functions(findings: Findings) -> bool:
+    law = findings.whole.likelihood
+    return bool(law.function_weights) and not law.symmetric and findings.view.function is None
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """A mixture study's contrasts as plain values, and those as sentences and tables."""
 
-import re
 from typing import Any
 
 import pandas as pd
@@ -9,7 +8,7 @@ from addgp._util.text import number, printable
 from addgp.data.tables import plain
 from addgp.interpret.findings import Findings
 from addgp.interpret.mixture import is_mixture_study, measure_name, mixture_contrasts, percentile, tied
-from addgp.report.words import Table, counted, interval, listed
+from addgp.report.words import Table, counted, interval, listed, value_texts
 
 MOST_EXPOSURES = 20
 RATIOS = {
@@ -98,16 +97,12 @@ def _table(title: str, entries: list[dict[str, Any]], facts: dict[str, Any], foo
         columns.append((printable(facts["by"]), "<", [printable(entry["stratum"]) for entry in entries]))
     if "class" in entries[0]:
         columns.append(("class", "<", [printable(entry["class"]) for entry in entries]))
-    for heading, key in (("from", "start"), ("to", "end")) if ends else ():
-        columns.append((heading, ">", [_value(entry.get(key, "")) for entry in entries]))
+    if ends:
+        texts = [value_texts([entry.get("start", ""), entry.get("end", "")]) for entry in entries]
+        columns += [(heading, ">", [both[k] for both in texts]) for k, heading in enumerate(("from", "to"))]
     ratios = [(key.replace("_", " "), key, prefix) for key, prefix in RATIOS.items() if key in entries[0]]
     for heading, key, prefix in [("difference", "mean", ""), *ratios]:
         columns.append((heading, ">", [number(entry[key]) for entry in entries]))
         columns.append((span, ">", [interval(entry, prefix=prefix) for entry in entries]))
     header, alignment, cells = zip(*columns, strict=True)
     return Table(title, list(header), "".join(alignment), list(map(list, zip(*cells, strict=True))), footnote)
-
-
-def _value(value: Any) -> str:
-    """Dates and durations are text, and show their days alone."""
-    return re.sub(r"[T ]\d\d:.*", "", value) if isinstance(value, str) else number(value)

@@ -1,20 +1,19 @@
 """The summary in words and tables, for a terminal and for a notebook."""
 
-import textwrap
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 from addgp._util.text import number, percent, printable
 from addgp.interpret.findings import Findings
+from addgp.report.answers import Answer, how_well, probable_terms, what_interacts, what_matters, whether_to_trust
 from addgp.report.facts import STRAIGHT_SHAPES, gather
 from addgp.report.markup import render
-from addgp.report.mixture import mixture_sentences, mixture_tables
-from addgp.report.words import WIDTH, Table, counted, interval, listed
+from addgp.report.mixture import mixture_tables
+from addgp.report.scores import COVERAGE
+from addgp.report.words import Table, counted, interval, listed, paragraph
 
-MOST_ROWS, MOST_SETS = 20, 5
-CANCELLING_SHARE = 2.0
-FEWEST_EFFECTIVE_DRAWS = 100
+MOST_ROWS = 20
 PARAMETER_NAMES = {
     "K": "components (K)",
     "sigma": "noise (sigma)",
@@ -40,12 +39,27 @@ class Summary:
         return deepcopy(self.facts)
 
     def __repr__(self) -> str:
-        def paragraph(sentences: list[str]) -> str:
-            return "\n".join(textwrap.fill(text, WIDTH, break_long_words=False) for text in sentences)
+        def answered(answer: Answer) -> str:
+            heading, *rest = answer.sentences
+            bullets = set(map(str, answer.sizes))
+            lines = (paragraph(text, *("  - ", "    ") if text in bullets else ("  ", "  ")) for text in rest)
+            return "\n".join([heading, *lines])
 
-        tables = [self.effects, *self.contrasts, self.coefficients, self.parameters]
-        blocks = [f"{self.title}\n{self.subtitle}", paragraph(self.findings), *(str(t) for t in tables if t.rows)]
-        return "\n\n".join([*blocks, paragraph([self.convergence, *(f"Note: {note}" for note in self.notes)])])
+        def listing(heading: str, sentences: list[str]) -> str:
+            return "\n".join([heading, *(paragraph(text, "  ", "  ") for text in sentences)]) * bool(sentences)
+
+        def tables(*some: Table) -> list[str]:
+            return [str(table) for table in some if table.rows]
+
+        blocks = [
+            f"{self.title}\n{paragraph(self.subtitle)}",
+            *map(answered, self.answers),
+            *tables(*self.contrasts, self.coefficients, self.effects),
+            listing("Notes", self.notes),
+            *tables(self.parameters),
+            listing("The model and its sampler", self.technical),
+        ]
+        return "\n\n".join(filter(None, blocks))
 
     def _repr_html_(self) -> str:
         return render("summary.html", summary=self)
@@ -53,85 +67,42 @@ class Summary:
     @property
     def title(self) -> str:
         event = self.facts["event"]
-        return f"Additive Gaussian process for {printable(self.facts['response'])}" + f" = {printable(event)}" * (
-            event is not None
-        )
+        return f"What predicts {printable(self.facts['response'])}" + f" = {printable(event)}" * (event is not None)
 
     @property
     def subtitle(self) -> str:
         f = self.facts
         return (
-            f"{f['rows']:,} rows, {counted(f['predictors'], 'predictor')}, {f['likelihood'].replace('_', ' ')} "
-            f"likelihood; {counted(f['chains'], 'chain')} of {counted(f['draws_per_chain'], 'draw')}"
+            f"{f['table_rows']:,} rows, {counted(f['predictors'], 'predictor')}"
             + f", pooled from {f['imputations']} imputed tables" * (f["imputations"] > 1)
+            + f", adjusted for {listed(f['adjusted_for'])}" * bool(f["adjusted_for"])
             + ("" if f["complete"] else " (incomplete)")
         )
 
     @property
+    def answers(self) -> list[Answer]:
+        f = self.facts
+        return [what_matters(f), what_interacts(f), how_well(f), whether_to_trust(f, len(self.notes))]
+
+    @property
     def findings(self) -> list[str]:
         """The conclusions, as sentences."""
+        return [sentence for answer in self.answers for sentence in answer.sentences]
+
+    @property
+    def technical(self) -> list[str]:
         f = self.facts
-        selected = [predictor["name"] for predictor in f["selected"]]
-        probable = [effect for effect in f["effects"] if effect["probability"] > 0.5]
-        rate = f"at a false discovery rate of {f['fdr']:.0%}"
-        sentences = [
-            f"{len(selected):,} of {counted(f['predictors'], 'predictor')} selected {rate}: {listed(selected)}."
-            if selected
-            else f"No predictor is selected {rate}."
+        return [
+            f"Additive Gaussian process, {f['likelihood'].replace('_', ' ')} likelihood; "
+            f"{counted(f['chains'], 'chain')} of {counted(f['draws_per_chain'], 'draw')}.",
+            f"{len(f['selected']):,} of {counted(f['predictors'], 'predictor')} selected at a false discovery rate of "
+            f"{f['fdr']:.0%}.",
+            *(
+                f"{term['description']} is present with probability {term['probability']:.2f}, and effects count it."
+                for term in probable_terms(f)
+            ),
+            self.convergence,
         ]
-        for found in [found for found in f["credible_sets"] if len(found["names"]) > 1][:MOST_SETS]:
-            sentences.append(
-                f"One of these {len(found['names'])} matters, with probability {found['probability']:.2f}, and they "
-                f"are too alike to say which: {listed(found['names'])}."
-            )
-        sentences += self._interactions(probable, bool(selected))
-        for term in (term for key, term in f.items() if key.endswith("_term")):
-            if term["probability"] > 0.5:
-                sentences.append(
-                    f"{term['description']} is present with probability {term['probability']:.2f}, "
-                    "and the effects count it."
-                )
-                if term["share"] > 0.05 + (sum(effect["share"] for effect in probable) if selected else 0.0):
-                    sentences.append(
-                        f"It carries {percent(term['share'])} of the variance over the training rows, much of it "
-                        "spread thinly over many predictors."
-                    )
-        if f["total_own_share"] > CANCELLING_SHARE:
-            sentences.append(
-                f"The terms' own variances add up to {f['total_own_share']:,.0%}: predictors are so correlated that "
-                "their effects cancel. Single terms say little here, so rely on predictions and on contrasts between "
-                "real rows."
-            )
-        return sentences + mixture_sentences(f["mixture"]) + self._noise()
-
-    def _noise(self) -> list[str]:
-        sentences, noise, wrong = [], self.facts["noise"], self.facts["outliers"]
-        if noise:
-            along = f" with {listed(noise['names'])}" * bool(noise["names"])
-            sentences.append(
-                f"The noise varies{along}: its sd runs from {number(noise['low'])} to {number(noise['high'])}."
-            )
-        if wrong:
-            rows = [
-                f"row {printable(row['name'])} has {number(row['observed'])}, not about {number(row['expected'])}"
-                for row in wrong[:MOST_SETS]
-            ]
-            more = f" {len(wrong) - MOST_SETS:,} more are in outliers()." * (len(wrong) > MOST_SETS)
-            sentences.append(f"Set aside as {counted(len(wrong), 'probable gross error')}: {'; '.join(rows)}.{more}")
-        return sentences
-
-    def _interactions(self, probable: list[dict[str, Any]], any_selected: bool) -> list[str]:
-        f, names = self.facts, [effect["name"] for effect in probable if len(effect["term"]) > 1]
-        found = [f"{counted(len(names), 'probable interaction')}: {listed(names)}."] if names else []
-        if (unnamed := f["unnamed_share"]) is None:
-            found.append("There are too many predictors to tell which of them interact.")
-        elif unnamed > 2 * f["min_share"]:
-            found.append(f"Interactions of three or more, and small pairs, carry {percent(unnamed)} of the variance.")
-        if found or not any_selected:
-            return found
-        if probable and all(effect["shape"] in STRAIGHT_SHAPES for effect in probable):
-            return ["Every probable effect is close to linear, and no interaction is probable."]
-        return ["No interaction is probable."] * (f["predictors"] > 1)
 
     @property
     def effects(self) -> Table:
@@ -140,12 +111,45 @@ class Summary:
             [e["name"], f"{e['probability']:.2f}", percent(e["share"]), interval(e, percent), _shape(e)]
             for e in f["effects"][:MOST_ROWS]
         ]
-        whole = "y" if f["effects_on"] == printable(f["response"]) else "the response on the link scale"
-        footnote = f"Share of the variance of {whole}, and the probability that the term's own variance exceeds "
-        footnote += f"{100 * f['min_share']:.2g}%."
+        footnote = f"A term's share of the variation in {f['effects_on']}, and the probability that it is big enough "
+        footnote += f"to count: above {100 * f['min_share']:.2g}% by itself."
         footnote += _more(f["effects"], "effects()")
         header = ["term", "probability", "share", self._interval, "shape"]
         return Table(f"Effects on {f['effects_on']}", header, "<>>><", rows, footnote)
+
+    @property
+    def predictors(self) -> Table:
+        f = self.facts
+        rows = [
+            [p["name"], f"{p['probability']:.2f}", percent(p["share"]), interval(p, percent)] for p in f["importance"]
+        ]
+        footnote = "The probability that each matters, alone or with others, and its share with its interactions. An "
+        footnote += "interaction counts for each of its predictors."
+        footnote += f" The other {f['predictors'] - len(rows):,} are in importance()." * (f["predictors"] > len(rows))
+        return Table("Predictors", ["predictor", "probability", "share", self._interval], "<>>>", rows, footnote)
+
+    @property
+    def scores(self) -> Table:
+        """For a fit that has enough draws to check."""
+        s, total = self.facts["prediction"], self.facts["table_rows"]
+        measures: list[tuple[str, Any, Any, Any]] = [
+            ("Typical error (RMSE)", number, s["rmse"], s["baseline_rmse"]),
+            ("Variation explained (R²)", percent, s["r_squared"], 0.0),
+            ("Rows classified correctly", "{:.1%}".format, s["accuracy"], s["baseline_accuracy"]),
+            ("Pairs ranked correctly (concordance, AUC)", "{:.1%}".format, s["concordance"], 0.5),
+            (f"Rows inside their {COVERAGE:.0%} interval", "{:.1%}".format, s["coverage"], None),
+            ("Mean log predictive density", "{:.3f}".format, s["log_density"], None),
+            ("Its standard error", "{:.3f}".format, s["log_density_error"], None),
+            ("Rows too influential to check reliably", "{:,}".format, s["unreliable_rows"], None),
+        ]
+        rows = [
+            [name, form(own), "" if plain is None else form(plain)]
+            for name, form, own, plain in measures
+            if own is not None
+        ]
+        footnote = f"From {s['rows']:,} scattered rows of {total:,}. " * (s["rows"] < total)
+        footnote += "A count or a censored value at the edge of its interval is inside by lot." * s["by_lot"]
+        return Table("Each row predicted from the others", ["measure", "model", "plain guess"], "<>>", rows, footnote)
 
     @property
     def contrasts(self) -> list[Table]:
@@ -161,7 +165,8 @@ class Summary:
         ]
         header = ["confounder", "average slope", self._interval, "P(> 0)"]
         header += [ratio.replace("_", " "), self._interval] if ratio else []
-        return Table("Confounders", header, "<>>>>>"[: len(header)], rows, _more(every, "coefficients()").strip())
+        footnote = f"The change in {self.facts['effects_on']} for each unit.{_more(every, 'coefficients()')}"
+        return Table("Confounders", header, "<>>>>>"[: len(header)], rows, footnote)
 
     @property
     def parameters(self) -> Table:
@@ -175,18 +180,12 @@ class Summary:
     def convergence(self) -> str:
         known = [d for d in self.facts["diagnostics"] if d["r_hat"] is not None and d["ess"] is not None]
         if self.facts["converged"] is None:
-            return "Convergence: there are too few draws for R-hat and ESS. Sample more draws."
+            return "Convergence: there are too few draws for R-hat and ESS."
         figures = "; ".join(f"{d['name']}: R-hat {d['r_hat']:.2f}, ESS {d['ess']:,.0f}" for d in known)
         error = max(d["probability_error"] or 0.0 for d in self.facts["diagnostics"])
         figures += f"; probabilities: Monte Carlo error at most {error:.2f}"
         subject = "the chains" if self.facts["chains"] > 1 else "the halves of the chain"
-        if not self.facts["converged"]:
-            return (
-                f"Convergence: {subject} DISAGREE ({figures}). Probabilities and intervals are rough. "
-                "Run longer, with more warmup and draws."
-            )
-        few = any(d["ess"] < FEWEST_EFFECTIVE_DRAWS for d in known if d["name"] != "K")
-        return f"Convergence: {subject} agree ({figures})." + " More draws would steady the intervals." * few
+        return f"Convergence: {subject} {'agree' if self.facts['converged'] else 'DISAGREE'} ({figures})."
 
     @property
     def notes(self) -> list[str]:
