@@ -84,7 +84,7 @@ def probable_terms(f: Facts) -> list[Facts]:
 
 
 def _alone(f: Facts, entry: Facts) -> str:
-    main = next((effect for effect in f["effects"] if effect["term"] == [entry["column"]]), {"share": 0.0, "shape": ""})
+    main: Facts = next((effect for effect in f["effects"] if effect["term"] == [entry["column"]]), {})
     with_others = [effect["share"] for effect in _interactions(f) if entry["column"] in effect["term"]]
     if not entry["clear"]:
         return "shows no clear change over its usual values" + ", but it interacts" * bool(with_others)
@@ -93,13 +93,13 @@ def _alone(f: Facts, entry: Facts) -> str:
     text = f"{_move(entry)}{_direction(entry['mean'])} {mean}{unit} ({' to '.join(limits)})"
     if entry["outcomes"]:
         text += ", from {} to {}".format(*(map(_share, entry["outcomes"]) if unit else alike(*entry["outcomes"])))
-    if with_others and sum(with_others) > main["share"]:
+    if with_others and sum(with_others) > main.get("share", 0.0):
         return f"{text}; mostly it interacts"
     if len(entry["course"]) > 1:
         return f"{text}; it {', then '.join(entry['course'])}"
     if entry["outcomes"] or None in (entry["start"], entry["end"]):  # a shape is that of the known values, on the link
         return text
-    shape = main["shape"]
+    shape = main.get("shape")
     return text + ", close to linear" * (shape in STRAIGHT_SHAPES) + ", along a curve" * (shape == "nonlinear")
 
 
@@ -216,7 +216,8 @@ def whether_to_trust(f: Facts, notes: int) -> Answer:
     else:
         lead = f"The computation has not settled: {runs} disagree, so probabilities and intervals are rough. Run it "
         lead += "again with more warmup and draws."
-    doubts, more = ["It was interrupted before its end."] * (not f["complete"]), []
+    doubts = ["It was interrupted before its end."] * (not f["complete"])
+    more: list[str] = []
     if s := f["prediction"]:
         if s["coverage"] is None:
             proof = (

@@ -160,7 +160,8 @@ def _grid(findings: Findings, term: Term) -> Grid:
 
 
 def _planned_averages(findings: Findings, plans: list[Plan]) -> list[np.ndarray]:
-    fits, found = list(class_fits(findings.fit).values()) or [findings.fit], {}
+    fits = list(class_fits(findings.fit).values()) or [findings.fit]
+    found: dict[int, np.ndarray] = {}
     for about in {plan.about for plan in plans}:
         own = [k for k, plan in enumerate(plans) if plan.about == about]
         found |= dict(zip(own, _averages(findings, fits[about], [plans[k].term for k in own]), strict=True))
