@@ -78,6 +78,8 @@ class AddGP(Settings):
         merge_copies: Count rows once that repeat another in every column and in y, unless chance explains that.
         find_wild_cells: Name the cells that lie over 20 ranges beyond the rest of their column. Without `warp` they
             are taken as missing.
+        as_is: Columns to take as they are, or True for all. In the others, a code such as 999 that stands apart is
+            missing, levels that differ only by case are one, and numbers that name the rows are left out.
         curves: With prior probability one half, add a term that gives every predictor a small, rough main effect.
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         terms: Further terms with fixed features, as a list of your own `addgp.terms.LinearTerm` objects.

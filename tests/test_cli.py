@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from numpy.testing import assert_allclose
 
@@ -135,6 +136,60 @@ def test_the_exposure_and_missing_codes_are_remembered(table, run):
     assert long == pytest.approx(10 * short)
 
 
+def test_a_dirty_file_is_fitted_and_predicted_as_the_clean_one(table, run):
+    rng = np.random.default_rng(1)
+    clean = table.sort_values("y", ignore_index=True).assign(age=rng.integers(18, 90, 50), pain=rng.integers(0, 99, 50))
+    clean["born"] = pd.Timestamp("1940-02-01") + pd.to_timedelta(400 * np.arange(50), unit="D")
+    clean.loc[[0, 7, 9], ["age", "pain"]] = clean.loc[5, "y"] = np.nan
+    dirty = clean.fillna({"age": 999, "pain": 99, "y": -999}).assign(born=clean["born"].dt.strftime("%d/%m/%y"))
+    dirty.loc[dirty.index % 5 == 0, "site"] = dirty["site"].str.upper()
+    dirty.assign(Lfd=range(1, 51), SEQN=83732 + 3 * dirty.index).to_csv("data.csv.gz", index=False)
+    said = run(f"{FIT.replace('.csv', '.csv.gz')} --missing pain=99").err
+    assert all(f"--as-is {name}." in said for name in ("Lfd", "SEQN", "age", "site", "y"))
+    dirty[:1].to_csv("new.csv", index=False)  # whose one date, 01/02/40, leaves the order and the century open
+    assert "unseen" not in run("predict model new.csv --out out.csv").err
+    X = clean.dropna(subset="y")
+    posterior = addgp.AddGP.adaptive().sample(X.drop(columns="y"), X["y"], **SAME_RUN)
+    assert_allclose(pd.read_csv("out.csv")["mean"], posterior.predict(clean[:1]))
+
+    run(f"{FIT.replace('.csv', '.csv.gz')} --as-is Lfd SEQN age site --prior paper")
+    encoder = addgp.load("model").encoder
+    assert not encoder.left_out and encoder.ends("age")[1] == 999 and len(encoder.column("site").levels) == 4
+
+
+def test_a_transposed_file_predicts_files_of_either_shape(table, run):
+    table.rename(index="s{}".format).T.to_csv("data.csv")
+    assert "use --transpose" in run(FIT, code=2).err
+    run(f"{FIT} --transpose")
+    table.to_csv("new.csv", index=False)
+    expected = addgp.load("model").predict(table)
+    for rest in ("new.csv", "data.csv --transpose", "data.csv --keep sample"):
+        run(f"predict model {rest} --out out.csv")
+        assert_allclose(pd.read_csv("out.csv")["mean"], expected)
+    assert pd.read_csv("out.csv")["sample"][3] == "s3"
+
+
+def test_value_labels_are_remembered_for_a_file_of_bare_codes(table, run):
+    coded = table.assign(site=1 + (table["site"] == "None"), y=np.digitize(table["y"], [0, 1]))
+    labels = {"site": {1: "New York", 2: "None"}, "y": {0: "low", 1: "medium", 2: "high"}}
+    coded.loc[:2, "dose"], table.loc[:2, "dose"] = 0.5, np.nan
+    table.to_csv("data.csv", index=False)
+    pyreadstat.write_sav(coded, "data.sav", variable_value_labels=labels, missing_ranges={"dose": [0.5]})
+    run(f"{FIT.replace('.csv', '.sav')} --likelihood ordinal --prior paper")
+    posterior = addgp.load("model")
+    assert posterior.response.labels == ["low", "medium", "high"]
+    coded.to_csv("coded.csv", index=False)
+    for name in ("data.sav", "coded.csv", "data.csv"):
+        run(f"predict model {name} --out out.csv")
+        assert_allclose(pd.read_csv("out.csv")["mean"], posterior.predict(table))
+
+
+def test_a_targets_labels_have_one_spelling(table, run):
+    table.assign(y=["Yes", "Yes", "yes", "no", "NO"] * 10).to_csv("data.csv", index=False)
+    assert "bernoulli" in run(f"{FIT} --event YES --prior paper").err
+    assert addgp.load("model").response.classes == ("no", "Yes")
+
+
 def test_thousands_points_in_training_are_not_read_as_decimals_later(table, run, tmp_path):
     table.assign(other=[f"{i + 1}.000" for i in range(50)]).to_csv("data.csv", index=False, sep=";", decimal=",")
     run(f"{FIT} --decimal comma")
@@ -199,9 +254,22 @@ def test_a_mistake_gets_a_message_and_changes_no_file(table, run, tmp_path, comm
 
 
 def test_a_file_that_reads_as_one_column_names_the_separator(table, run):
-    table.to_csv("data.csv", index=False, sep=" ")
-    assert "--separator space" in run(FIT, code=2).err
-    run(f"{FIT} --separator space")
+    table.to_csv("data.csv", index=False, sep=":")
+    assert "--separator" in run(FIT, code=2).err
+    run(f"{FIT} --separator :")
+
+
+def test_a_refused_file_does_not_wait_for_torch(table, run):
+    run(FIT)
+    table[:5].to_csv("few.csv", index=False)
+    table.assign(dose=np.inf).to_csv("infinite.csv", index=False)
+    table.drop(columns="dose").to_csv("lacking.csv", index=False)
+    commands = [FIT.replace("data", name) for name in ("none", "few", "infinite")]
+    commands += [f"predict {model} lacking.csv --out out.csv" for model in ("model", "data.csv")]
+    script = f"import sys; from addgp.cli import main; print([main(c.split()) for c in {commands}], end=' ')"
+    script += "; print('torch' in sys.modules)"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.strip() == "[2, 2, 2, 2, 2] False"
 
 
 def test_help_imports_nothing_heavy():

@@ -1,10 +1,17 @@
 """Files as people save them give the clean file's table, or a message that names the flag."""
 
+import bz2
+import csv
 import datetime
+import gzip
+import lzma
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyreadstat
 import pytest
 from numpy.testing import assert_allclose
 
@@ -30,6 +37,13 @@ def dated(spelling):
     for day in EXPECTED["day"]:
         text = text.replace(f"{day:%Y-%m-%d}", day.strftime(spelling))
     return text
+
+
+def from_r(separator):
+    """As write.table has it: quoted text, and no header cell above the rows' names."""
+    frame = pd.DataFrame(EXPECTED).set_axis(list("1234")).astype({"day": str})
+    text = frame.to_csv(sep=separator, na_rep="NA", quoting=csv.QUOTE_NONNUMERIC, index_label=False)
+    return text.replace('"NA"', "NA")
 
 
 @pytest.fixture
@@ -86,6 +100,15 @@ SAME = {
     "footnote": CLEAN + "\nSource: the trial office\n",
     **{spelling: dated(spelling) for spelling in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y")},
     "month first": dated('"%B %d, %Y"'),
+    "compact dates": dated("%Y%m%d"),
+    **{f"R with {mark!r}": from_r(mark) for mark in " \t,;"},
+    "R with decimal commas": from_r(" ").replace(".", ","),
+    "R without quotes": from_r("\t").replace('"', ""),
+    "R without row names": "".join(line.split(" ", 1)[1] for line in ('"" ' + from_r(" ")).splitlines(True)),
+    "R among titles and empty rows": "Results\n\n" + from_r("\t") + "  \n\t\t\n",
+    "code fence": "```tsv\n" + CLEAN.replace(",", "\t") + "```\n",
+    "R below a comment": "# made by R\n" + from_r("\t"),
+    "a separator after each row": CLEAN.replace("\n", ",\n").replace("y,\n", "y\n"),
 }
 
 
@@ -111,13 +134,18 @@ def test_the_flag_that_a_message_names_settles_it(read, content, message, option
     assert_clean(read(content, **options))
 
 
-def test_aligned_columns_need_the_separator(read):
-    text = 'a\tb c\tname\n1.   2   ?\t"x y"\n3.   4   5\t"z"\n'
-    with pytest.raises(ValueError, match="--separator space"):
-        read(text)
-    frame = read(text, separator=" ")
+def test_aligned_columns(read):
+    frame = read('a\tb c\tname\n1.   2   ?\t"x y"\n3.   4   5\t"z"\n')
     assert_allclose(frame[["a", "b", "c"]], [[1, 2, np.nan], [3, 4, 5]])
     assert frame["name"].tolist() == ["x y", "z"]
+
+
+def test_spaces_and_surplus_cells_are_not_taken_for_more_than_they_are(read):
+    assert read("city\nNew York\nSan Jose\n")["city"].tolist() == ["New York", "San Jose"]
+    assert list(read("the day,y\n2024-01-05 10:00,1\n2024-01-06 10:00,2\n")) == ["the day", "y"]
+    assert read('"a" "b"\n"1" "5\\" pipe" 2\n"2" "rod" 3\n')["a"].tolist() == ['5" pipe', "rod"]
+    with pytest.raises(ValueError, match="decimal commas"):
+        read("id,price\n1,2,50\n2,3,75\n")
 
 
 def test_thousands_or_decimals_are_never_guessed(read):
@@ -149,16 +177,60 @@ def test_day_or_month_is_never_guessed(read):
     assert read(text, dates="mdy")["day"].iloc[0] == pd.Timestamp("2024-01-02 18:30")
 
 
+@pytest.mark.parametrize(
+    ("spellings", "expected"),
+    [
+        (
+            "14mar1952|14MAR52|14-MAR-1952|14-Mar-52|3/14/52|14.03.52|14. 3. 1952|1952年3月14日|1952-Mar-14",
+            "1952-03-14",
+        ),
+        ("Friday, March 14, 1952|Mar 14 1952|Mar-14-1952|14th March 1952|Fri 3/14/1952|19520314", "1952-03-14"),
+        ("14mar1952 18:30:00|14MAR52:18:30:00.000|14-MAR-1952 18:30:00.00|3/14/52 6:30 PM", "1952-03-14 18:30"),
+        ("1952-03-14 18:30:00 CET|1952-03-14T19:30:00+01:00|1952-03-14T18:30:00Z|19520314T183000", "1952-03-14 18:30"),
+        ("Fri Mar 14 18:30:00 1952|14.03.1952 18.30|1952/03/14 18:30:00 UTC|3/14/1952 6:30:00 pm", "1952-03-14 18:30"),
+        ("1952m7|1952M07|JUL1952|JUL52|Jul-52|July 1952|1952 Jul|7/1952|1952-07|1952/07", "1952-07-01"),
+        ("1952q3|1952 Q3|1952-Q3|Q3 1952|3 Q 1952|3Q52|1952h2", "1952-07-01"),
+        ("1952w2|1952-W02|2 WK 1952", "1952-01-08"),
+    ],
+)
+def test_dates_as_programs_export_them(read, spellings, expected):
+    texts = spellings.split("|")
+    frame = read("\n".join(";".join(row) for row in ([f"x{j}" for j in range(len(texts))], texts, texts)))
+    assert dict(zip(texts, frame.iloc[0], strict=True)) == dict.fromkeys(texts, pd.Timestamp(expected))
+
+
+def test_names_that_resemble_dates_stay_what_they_are(read):
+    frame = read("gene,code,n\nOCT4,marker 2024,20241301\nDEC1,junction 1000,20240101\n1-Mar,decoy1000,20240102\n")
+    assert frame["gene"].tolist() == ["OCT4", "DEC1", "1-Mar"] and frame["code"].dtype == "category"
+    assert frame["n"].tolist() == [20241301, 20240101, 20240102]
+
+
+def test_two_digit_years_lie_in_the_past_unless_they_run_on_beyond_today(read, said):
+    def dates(ages):
+        return "born,y\n" + "".join(f"3/14/{(this_year - age) % 100:02},1\n" for age in ages)
+
+    this_year, adults, very_old = datetime.date.today().year, [18, 40, 75, 90], range(20, 106, 5)
+    assert (this_year - read(dates(adults))["born"].dt.year).tolist() == adults
+    assert f"read as {this_year - 90} to {this_year - 18}" in said[0]
+    for ages in (very_old, range(-5, 5)):
+        with pytest.raises(ValueError, match="'born' has two-digit years.*--first-year"):
+            read(dates(ages))
+        assert (this_year - read(dates(ages), first_year=this_year - max(ages))["born"].dt.year).tolist() == list(ages)
+
+
 def test_times_become_hours(read):
     frame = read("a;b\n18.00.00;6:30 PM\n00.30.00;12:15 am\n10.10.48;NA\n")
     assert_allclose(frame, [[18, 18.5], [0.5, 0.25], [10.18, np.nan]])
 
 
-def test_a_code_for_missing_is_pointed_out_and_can_be_declared(read, said):
-    text = "a;b\n-200;1\n2,5;2\n-200,0;3\n"
-    read(text)
-    assert "--missing=-200" in said[0]
-    assert_allclose(read(text, missing=["-200"])["a"], [np.nan, 2.5, np.nan])
+def test_a_mark_for_missing_can_name_its_column(read):
+    text = "age;price;site\n99;99;x\n2,5;2;99\n99,0;3;none\n"
+    frame = read(text, {"site": "category"}, missing=["AGE=99", "site=none"])
+    assert_allclose(frame[["age", "price"]].T, [[np.nan, 2.5, np.nan], [99, 2, 3]])
+    assert frame["site"].isna().tolist() == [False, False, True]
+    assert read(text, {"site": "category"}, missing=["99"]).isna().sum().tolist() == [2, 1, 1]
+    with pytest.raises(ValueError, match="--missing names 'aeg'.*Did you mean 'age'"):
+        read(text, missing=["aeg=99"])
 
 
 def test_levels_that_only_look_like_numbers_or_gaps_stay_levels(read):
@@ -227,14 +299,99 @@ def test_a_workbook(read, tmp_path, said):
         read(path, sheet="data2")
 
 
-def test_parquet(read, tmp_path):
-    frame = pd.DataFrame(EXPECTED)
-    frame.assign(day=frame["day"].dt.date).to_parquet(path := tmp_path / "table.parquet")
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(read, tmp_path, state):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as writer:
+        pd.DataFrame({"old": [1], "older": [2]}).to_excel(writer, sheet_name="Old", index=False)
+        pd.DataFrame(EXPECTED).to_excel(writer, sheet_name="Data", index=False)
+        writer.book.active, writer.book["Old"].sheet_state = 1, state
     assert_clean(read(path))
+    assert list(read(path, sheet="Old")) == ["old", "older"]
 
 
-@pytest.mark.parametrize("name", ["table.xlsx", "table.parquet"])
-def test_a_file_that_is_not_what_its_name_says(read, tmp_path, name):
-    (tmp_path / name).write_text(CLEAN)
-    with pytest.raises(ValueError, match=f"{name} cannot be read"):
-        read(tmp_path / name)
+WRITERS = {
+    "parquet": pd.DataFrame.to_parquet,
+    "feather": pd.DataFrame.to_feather,
+    "dta": pyreadstat.write_dta,
+    "sav": pyreadstat.write_sav,
+    "xpt": pyreadstat.write_xport,
+}
+PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
+PACKERS["zst"] = lambda data: pa.compress(data, "zstd", asbytes=True)
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+def test_files_with_types(read, tmp_path, extension):
+    frame = pd.DataFrame(EXPECTED)
+    WRITERS[extension](frame.assign(day=frame["day"].dt.date), path := tmp_path / f"table.{extension}")
+    assert_clean(read(path))
+    (packed := tmp_path / f"{path.name}.GZ").write_bytes(gzip.compress(path.read_bytes()))
+    assert_clean(read(packed))
+
+
+@pytest.mark.parametrize("extension", PACKERS)
+def test_compressed_text(read, tmp_path, extension):
+    (path := tmp_path / f"table.csv.{extension}").write_bytes(packed := PACKERS[extension](EUROPEAN.encode()))
+    assert_clean(read(path))
+    path.write_bytes(packed[:-20])
+    with pytest.raises(ValueError, match=f"cannot be read as a .{extension} file"):
+        read(path)
+
+
+def test_a_zip_file_with_one_table(read, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "tables.zip", "w") as archive:
+        archive.writestr("study/table.csv", CLEAN)
+        archive.writestr("__MACOSX/study/._table.csv", "")
+    assert_clean(read(path))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("other.csv", CLEAN)
+    with pytest.raises(ValueError, match="holds 2 files"):
+        read(path)
+
+
+@pytest.mark.parametrize("extension", ["sav", "dta"])
+def test_value_labels_and_missing_codes(read, tmp_path, extension):
+    gap = {"sav": -5, "dta": "a"}[extension]  # Stata's is .a
+    frame = pd.DataFrame(
+        {"health": [3, 1, 2, 9], "age": [30, 90, 98, 41], "pain": [1, 4, 5, 7], "pay": [gap, 1, 2, 3], "y": 1}
+    )
+    labels = {
+        "health": {1: "poor", 2: "fair", 3: "good", 9: "Refused"},
+        "age": {90: "90 or older", 98: "Don't know"},
+        "pain": {1: "none", 7: "worst"},
+        "y": {0: "Granted", 1: "Refused"},
+    }
+    declared = {"missing_ranges" if extension == "sav" else "missing_user_values": {"pay": [gap]}}
+    WRITERS[extension](frame, path := tmp_path / f"survey.{extension}", variable_value_labels=labels, **declared)
+    found = read(path)
+    assert found["health"].cat.categories.tolist() == ["poor", "fair", "good"] and found["health"].cat.ordered
+    assert found["health"].cat.codes.tolist() == [2, 0, 1, -1]
+    assert_allclose(found[["age", "pain", "pay"]].T, [[30, 90, np.nan, 41], [1, 4, 5, 7], [np.nan, 1, 2, 3]])
+    assert_allclose(read(path, {"health": "number"})["health"], [3, 1, 2, np.nan])
+    assert found["y"].tolist() == ["Refused"] * 4
+
+
+@pytest.mark.parametrize(
+    "top", ["sample\ts1\ts2\ts3\ts4\n", "\ts1\ts2\ts3\ts4\n", "s1\ts2\ts3\ts4\n", "Counts\t\t\t\t\n\ts1\ts2\ts3\ts4\n"]
+)
+def test_variables_in_rows(read, top):
+    rows = zip(*(line.split(",") for line in CLEAN.splitlines()), strict=True)
+    frame = read(top + "".join("\t".join(row) + "\n" for row in rows) + "Total\t1\t2\t3\t4\n", transpose=True)
+    assert frame.pop("sample").tolist() == ["s1", "s2", "s3", "s4"]
+    assert_clean(frame)
+
+
+def test_variables_in_the_rows_of_other_files(read, tmp_path):
+    genes = pd.DataFrame({"s1": [1.5, np.nan], "s2": [3, 4]}, pd.Index(["TP53", "MYC"], name="gene"))
+    for name, write in {"genes.parquet": genes.to_parquet, "genes.xlsx": genes.to_excel}.items():
+        write(tmp_path / name)
+        assert_allclose(read(tmp_path / name, transpose=True)[["TP53", "MYC"]], genes.T)
+    with pytest.raises(ValueError, match="Row 3 has 2 cells"):
+        read("gene,s1,s2\nTP53,1,2\nMYC,3\n", transpose=True)
+
+
+@pytest.mark.parametrize("extension", [*WRITERS, *PACKERS, "xlsx", "zip", "sas7bdat", "por", "rds", "tar.gz"])
+def test_a_file_that_is_not_what_its_name_says(read, tmp_path, extension):
+    (path := tmp_path / f"table.{extension}").write_text(CLEAN)
+    with pytest.raises(ValueError, match=f"{path.name} (cannot be read|is in a format)"):
+        read(path)

@@ -6,12 +6,15 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 import torch
+import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 
 from addgp.data import Encoder, check_offset
+from addgp.data.estimator import TableEstimator
 from addgp.likelihoods import LIKELIHOODS
 from addgp.storage import archive, schema
 from addgp.storage.codecs import Context
@@ -77,6 +80,38 @@ def test_mixed_tables_agree_across_libraries(table):
     for other in (pl.from_pandas(table), table.convert_dtypes(), table.convert_dtypes(dtype_backend="pyarrow")):
         assert_same(Encoder.fit(other, **ROLES)[1], expected)
     assert_allclose(Encoder.fit(table.to_numpy().tolist())[1].unit, Encoder.fit(table)[1].unit)
+
+
+class ArrowStream:
+    """A table of any library that speaks Arrow's protocol."""
+
+    def __init__(self, frame):
+        self.__arrow_c_stream__, self.columns = pa.table(frame).__arrow_c_stream__, list(frame)
+
+
+NAMED = {
+    "pyarrow": pa.table,
+    "record batch": pa.record_batch,
+    "Arrow stream": ArrowStream,
+    "polars": pl.from_pandas,
+    "dict": lambda frame: frame.to_dict("list"),
+    "dicts": lambda frame: frame.to_dict("records"),
+    "named tuples": lambda frame: list(frame.itertuples(index=False)),
+    "structured array": lambda frame: frame.to_records(index=False),
+    "xarray Dataset": xarray.Dataset.from_dataframe,
+    "xarray DataArray": xarray.DataArray,
+}
+
+
+@pytest.mark.parametrize("container", NAMED.values(), ids=NAMED)
+def test_every_container_keeps_its_names(table, container):
+    X = table[["dose", "site", "day", "flag", "age"]]
+    expected, design = Encoder.fit(X)
+    encoder = Encoder.fit(container(X))[0]
+    assert encoder.columns == list(X) and encoder.types == expected.types
+    assert_same(encoder.transform(container(X.iloc[:, ::-1])), design)
+    (estimator := TableEstimator())._checked(container(X), reset=True)
+    assert estimator.feature_names_in_.tolist() == list(X)
 
 
 def test_the_callers_data_is_neither_changed_nor_shared():
@@ -208,6 +243,8 @@ def test_numbers_held_as_text_are_numbers_and_small_codes_are_levels():
         (np.array([1j, 2]), {}, "Complex"),
         (pd.DataFrame(WHOLE, columns=["a", "a"]), {}, "more than one column named 'a'"),
         (scipy.sparse.eye(3), {}, "sparse"),
+        (pa.table({"a": [1, 2]}).to_reader(), {}, "stream"),
+        (WHOLE, {"as_is": "age"}, "as_is names 'age'"),
         (np.zeros((2, 2, 2)), {}, "rows by columns"),
         ([[1, 2], [3]], {}, "different lengths"),
         (np.zeros((0, 2)), {}, "empty"),

@@ -101,7 +101,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_table(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("table", type=Path, metavar="TABLE", help="a CSV, TSV, Parquet or xlsx file")
+    parser.add_argument(
+        "table", type=Path, metavar="TABLE", help="text such as CSV, a workbook, or a Parquet, Stata, SPSS or SAS file"
+    )
 
 
 def _add_report(parser: argparse.ArgumentParser) -> None:
@@ -185,6 +187,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--drop", **_COLUMNS, help="leave these columns out")
     add("--only", **_COLUMNS, help="use only these columns as predictors")
     add("--categorical", **_COLUMNS, help="treat these columns' values as categories, even if they are numbers")
+    add("--as-is", **_COLUMNS, help="clean nothing here: keep an identifier, a 999, letter case or numeric codes")
     add("--always", "--force", **_COLUMNS, help="confounders, adjusted for by a smooth effect")
     add("--linear-only", **_COLUMNS, help="these columns act through a straight line")
     add("--limits", **_SEVERAL, metavar="COLUMN=LIMIT", help="detection limits for cells such as ND that state none")
@@ -209,12 +212,16 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the table", "A message names the flag when one is needed.").add_argument
     add("--separator", type=_separator, metavar="SEP", help="comma, semicolon, tab, space, or any one character")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first with a table)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first visible one with a table)")
+    add(
+        "--transpose", action="store_true", help="the variables, such as genes, are in rows, and the samples in columns"
+    )
     add("--header-row", type=_whole(0), metavar="N", help="the row with the column names, from 1; 0 if there is none")
     add("--skip-rows", type=_whole(1), **_SEVERAL, metavar="N", help="rows to leave out, such as a row of units")
     add("--decimal", type=_decimal, choices=["point", "comma"], help="the decimal mark, where 1,234 leaves it open")
     add("--dates", choices=["dmy", "mdy", "ymd"], help="the order in dates, where 01/02/2024 leaves it open")
-    add("--missing", **_SEVERAL, metavar="VALUE", help="more ways to say missing, such as -999")
+    add("--first-year", type=_whole(1000), metavar="YEAR", help="the earliest year that two digits can mean")
+    add("--missing", **_SEVERAL, metavar="[COLUMN=]VALUE", help="more ways to say missing, as in unknown or age=99")
 
 
 def _whole(least: int) -> Callable[[str], int]:

@@ -2,10 +2,12 @@
 
 import json
 import re
+import shlex
 import sys
 from typing import Any
 
 _KEYWORD = re.compile(r"\b(likelihood|always|linear_only|groups|warmup|draws|chains|checkpoint)=(?:['\"]?(\w+)['\"]?)?")
+_AS_IS = re.compile(r"""as_is=(['"])(.*)\1""")
 _OTHER_WORDS = {
     "offset=log(exposure)": "--exposure",
     "pd.Categorical(y, levels, ordered=True)": "--order",
@@ -28,4 +30,5 @@ def in_flags(message: str) -> str:
     """A message of the library, with its keywords spelled as flags."""
     for keyword, flag in _OTHER_WORDS.items():
         message = message.replace(keyword, flag)
+    message = _AS_IS.sub(lambda found: f"--as-is {shlex.quote(found[2])}", message)
     return _KEYWORD.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".rstrip(), message)

@@ -8,8 +8,8 @@ import pandas as pd
 from addgp._util.atomic import replacing
 from addgp._util.text import printable
 from addgp.cli.console import say, show
-from addgp.cli.files import as_asked, check_csv, check_outputs, find_columns, load_model, read_table, write_csv
-from addgp.cli.rows import model_columns
+from addgp.cli.files import as_asked, check_csv, check_outputs, find_columns, load_model, write_csv
+from addgp.cli.rows import model_columns, read_like_training
 from addgp.data.files import find_column
 from addgp.data.tables import Label
 from addgp.report.facts import plain_values
@@ -63,7 +63,7 @@ def _population(arguments: Namespace, posterior: Posterior, by: Label) -> dict[s
             )
         return {}
     encoder = posterior.encoder
-    table, held = read_table(arguments, encoder.source.get("missing", ())), {*encoder.exposures, *encoder.groups}
+    table, held = read_like_training(arguments, encoder), {*encoder.exposures, *encoder.groups}
     found = {
         "over": model_columns(table, encoder, [label for label in encoder.needed if label not in held or label == by])
     }

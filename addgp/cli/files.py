@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Collection, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +14,11 @@ import pandas as pd
 import addgp
 from addgp._util.atomic import replacing
 from addgp.cli.console import say
+from addgp.data import Encoder
 from addgp.data.files import FileTable, ReadOptions, find_column
+from addgp.data.spelling import tidy
 from addgp.data.tables import listing
+from addgp.storage.encoder_schema import stored_encoder
 
 if TYPE_CHECKING:
     from addgp.result import Posterior
@@ -41,8 +44,10 @@ def check_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path] = ()) 
 
 
 def check_csv(path: Path, what: str) -> None:
-    if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
-        raise ValueError(f"{what} are written as CSV. Use --out {path.with_suffix('.csv')}.")
+    if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv", ".dta", ".sav", ".gz", ".zip"):
+        raise ValueError(
+            f"{what} are written as CSV. Use --out {path.with_name(path.stem.removesuffix('.csv') + '.csv')}."
+        )
 
 
 def unused_name(path: Path) -> Path:
@@ -63,9 +68,18 @@ def as_asked(posterior: "Posterior", arguments: Namespace) -> "Posterior":
     return posterior if set(asked.values()) == {None} else posterior.about(**asked)
 
 
-def read_table(arguments: Namespace, also_missing: Sequence[str] = ()) -> FileTable:
+def load_encoder(path: Path) -> Encoder:
+    """A model's columns, so that a table can be checked against them before torch is imported."""
+    return (path.is_file() and stored_encoder(path)) or load_model(path).encoder
+
+
+def read_table(arguments: Namespace, row_names: Collection[str] = ()) -> FileTable:
     options = ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
-    return FileTable.read(arguments.table, replace(options, missing=[*options.missing, *also_missing]), say)
+    table = FileTable.read(arguments.table, options, say, row_names)
+    for name, marks in table.missing.items():
+        for mark in (mark for mark in marks if "," in mark and mark not in set(map(tidy, table.cells[name].unique()))):
+            say(f"No cell of {name!r} is {mark!r}. For several values, give --missing a COLUMN=VALUE for each.")
+    return table
 
 
 def find_columns(given: Sequence[str], columns: Collection[str], flag: str) -> list[str]:

@@ -1,8 +1,10 @@
 """`addgp fit`: from a file to a saved model."""
 
+import warnings
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import addgp
@@ -16,44 +18,48 @@ from addgp.cli.files import (
     report_missing,
     unused_name,
 )
+from addgp.cli.rows import remembered
 from addgp.cli.summary import present
-from addgp.cli.target import is_censored, likelihood_for, responses
-from addgp.data.encoder import SOURCE
-from addgp.data.files import find_column
+from addgp.cli.target import as_spelled, cleaned, is_censored, likelihood_for, responses
+from addgp.data.encoder import SOURCE, Encoder
+from addgp.data.files import FileTable, find_column
 from addgp.data.files.numerals import reading_of
+from addgp.data.identifiers import is_named_as_identifier, numbers_rows
+from addgp.data.response import check_length, check_weights, finite, subject_of
+from addgp.data.spelling import tidy
 from addgp.data.tables import listing
 
 _SINGLE = ("target", "weights", "exposure", "status", "entry", "upper")
-_SEVERAL = ("drop", "only", "categorical", "always", "groups", "main_only", "linear_only")
+_SEVERAL = ("drop", "only", "categorical", "as_is", "always", "groups", "main_only", "linear_only")
 _ROLES = ("always", "groups", "main_only", "linear_only")
+_MEASURES = ("gaussian", "student", "negative_binomial", "positive", "survival")
 _COMPATIBLE = {"always", "main_only", "linear_only"}
 
 
 def run(arguments: Namespace) -> bool:
     outputs = {"--out": arguments.out, "--report": arguments.report, "--checkpoint": arguments.checkpoint}
     check_outputs(outputs, [arguments.table])
-    frame, single, several = _read(arguments)
+    frame, single, several, source = _read(arguments)
     y = frame[single["target"]]
     X = frame.drop(columns=list(single.values()))
     _describe(X)
-    X.attrs[SOURCE] = {"missing": arguments.missing, "decimal": arguments.decimal, "exposure": single.get("exposure")}
+    X.attrs[SOURCE] = source
 
-    make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
     options: dict[str, Any] = {role: several[role] or None for role in _ROLES}
+    options["as_is"] = [name for name in several["as_is"] if name in X] or None
     options["limits"] = _limits(arguments.limits, X) or None
     given = {"kernel": arguments.kernel, "transform_y": arguments.transform, "likelihood": likelihood_for(y, arguments)}
-    given["event"] = None if "status" in single else arguments.event
+    given["event"] = None if "status" in single or arguments.event is None else as_spelled(arguments.event, y)
+    rows = responses(frame, single, arguments)
+    rows["weights"] = frame[single["weights"]] if "weights" in single else None
+    rows["offset"] = log_exposure(frame[single["exposure"]]) if "exposure" in single else None
+    _check(X, y, rows, options)
+
     options |= {setting: value for setting, value in given.items() if value is not None}
     turned_off = {"merge_copies": "keep_copies", "many_way": "components"}
     options |= {setting: False for setting, flag in turned_off.items() if getattr(arguments, flag)}
-    posterior = make(**options).sample(
-        X,
-        **responses(frame, single, arguments),
-        weights=frame[single["weights"]] if "weights" in single else None,
-        offset=log_exposure(frame[single["exposure"]]) if "exposure" in single else None,
-        checkpoint=arguments.checkpoint,
-        **run_options(arguments),
-    )
+    make = addgp.AddGP.adaptive if arguments.prior == "adaptive" else addgp.AddGP
+    posterior = make(**options).sample(X, **rows, checkpoint=arguments.checkpoint, **run_options(arguments))
     if not posterior.complete:
         arguments.out, arguments.report = (path and unused_name(path) for path in (arguments.out, arguments.report))
     posterior.save(arguments.out)
@@ -68,10 +74,15 @@ def run_options(arguments: Namespace) -> dict:
     return lengths | {"n_jobs": arguments.jobs, "progress": not arguments.quiet}
 
 
-def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str]]]:
-    """The rows that have a target, in the columns that are used, and the columns that each flag names."""
+def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str]], dict[str, Any]]:
+    """The used columns of the rows that have a target, the columns that each flag names, and the model's `source`."""
     table = read_table(arguments)
     columns = table.cells.columns
+    try:
+        find_column(arguments.target, columns, "--target names")
+    except ValueError as error:
+        turn = "in columns, leave --transpose out" if arguments.transpose else "in rows, use --transpose"
+        raise ValueError(f"{error} If the variables are {turn}.") from None
     given = {role: getattr(arguments, role) for role in _SINGLE if getattr(arguments, role) is not None}
     single = {role: find_column(name, columns, f"--{role} names") for role, name in given.items()}
     several = {role: find_columns(getattr(arguments, role), columns, _flag(role)) for role in _SEVERAL}
@@ -81,20 +92,67 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
             if claimed.setdefault(name, role) != role and not {claimed[name], role} <= _COMPATIBLE:
                 raise ValueError(f"Column {name!r} is in both {_flag(claimed[name])} and {_flag(role)}. Keep one.")
 
-    used = {*(several["only"] or columns), *claimed} - set(several["drop"])
+    used = {*(several["only"] or columns), *several["as_is"], *claimed} - set(several["drop"])
     if len(used) == len(single):
         raise ValueError(f"No column is left to predict {single['target']!r} from. Add some, or drop fewer.")
-    kinds = dict.fromkeys(several["categorical"] + several["groups"], "category")
+    kinds = _bare_numbers(table, arguments, single, several)
+    kinds |= dict.fromkeys(several["categorical"] + several["groups"], "category")
     kinds |= {name: "number" for role, name in single.items() if role not in ("target", "status")}
     kinds |= dict.fromkeys(named_values(arguments.limits, columns, "--limits"), "number")
     frame = table.typed([name for name in columns if name in used], kinds)
+    if labelled := [name for name in table.labels if name in frame and frame[name].dtype == "category"]:
+        say(f"Value labels name the levels of {listing(labelled, 5)}. With --as-is, a column's codes are numbers.")
+    for name in {single.get("target"), single.get("status")}.intersection(frame).difference(several["as_is"]):
+        frame[name] = cleaned(frame[name])
+    chosen = {*claimed, *several["only"], *several["as_is"]}
+    source = remembered(table, used) | {"exposure": single.get("exposure")}
+    source["counters"] = _counters(frame.drop(columns=list(single.values())), chosen, arguments.transpose)
     lacking = frame[[single[role] for role in ("target", "upper") if role in single]].isna().all(axis=1)
     if lacking.any():
         say(
             f"Left out {lacking.sum():,} of {len(frame):,} rows that have no {single['target']!r}: "
             f"row {listing(frame.index[lacking].tolist(), 5)}."
         )
-    return (frame[~lacking] if lacking.any() else frame), single, several
+    return (frame[~lacking] if lacking.any() else frame), single, several, source
+
+
+def _bare_numbers(
+    table: FileTable, arguments: Namespace, single: dict[str, str], several: dict[str, list[str]]
+) -> dict[str, str]:
+    """The columns whose numbers the flags ask for, although they have value labels or look like dates."""
+    is_measure = arguments.likelihood in _MEASURES or bool(single.keys() & {"exposure", "status", "entry", "upper"})
+    named = [*several["linear_only"], *[single["target"]] * is_measure]
+    names = [name for name in named if name in table.labels] + several["as_is"]
+    cells = {name: table.cells[name] for name in names}
+    return {name: "number" for name in names if cells[name].dtype.kind in "iuf" or _is_digits(cells[name])}
+
+
+def _is_digits(cells: pd.Series) -> bool:
+    return all(tidy(cell).isdecimal() or not tidy(cell) for cell in cells.unique())
+
+
+def _counters(X: pd.DataFrame, chosen: set[str], transposed: bool) -> list[str]:
+    """The columns that number the rows. They are judged before any row is left out, which would break their count."""
+    found = []
+    for j, (name, column) in enumerate(X.items()):
+        if name in chosen or column.dtype.kind != "f":
+            continue
+        # The file's header names the samples, whatever its first cell says.
+        if numbers_rows("sample" if transposed and j == 0 else name, column.to_numpy(), by_values=X.shape[1] > 1):
+            found.append(name)
+        elif is_named_as_identifier(name) and not np.nansum(column % 1):
+            say(f"Column {name!r} is fitted as a number. If it names subjects or sites, use --groups or --categorical.")
+    return found
+
+
+def _check(X: pd.DataFrame, y: pd.Series, rows: dict[str, Any], options: dict[str, Any]) -> None:
+    """Refuse now what the model would refuse after the seconds that importing torch takes."""
+    check_length(y)
+    check_weights(rows["weights"], X)
+    if y.dtype.kind == "f" and "censored" not in rows:
+        finite(y, subject_of(y))
+    with warnings.catch_warnings(action="ignore"):  # the fit gives them
+        Encoder.fit(X, **options)
 
 
 def _describe(X: pd.DataFrame) -> None:

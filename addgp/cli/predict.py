@@ -12,14 +12,14 @@ from addgp.cli.files import (
     check_csv,
     check_outputs,
     find_columns,
+    load_encoder,
     load_model,
     log_exposure,
-    read_table,
     write_csv,
 )
-from addgp.cli.rows import model_columns
+from addgp.cli.rows import model_columns, read_like_training
 from addgp.data.files import find_column
-from addgp.data.files.cells import tidy
+from addgp.data.spelling import tidy
 
 if TYPE_CHECKING:
     from addgp.result import Posterior
@@ -30,16 +30,16 @@ _NEW_VALUE = "a new value"
 def run(arguments: Namespace) -> bool:
     check_outputs({"--out": arguments.out}, [arguments.model, arguments.table])
     check_csv(arguments.out, "Predictions")
-    posterior = as_asked(load_model(arguments.model), arguments)
-    source = posterior.encoder.source
-    table = read_table(arguments, source.get("missing", ()))
+    encoder = load_encoder(arguments.model)
+    source, table = encoder.source, read_like_training(arguments, encoder)
     kept = find_columns(arguments.keep, table.cells.columns, "--keep")
-    X = model_columns(table, posterior.encoder, posterior.encoder.needed)
+    X = model_columns(table, encoder, encoder.needed)
     offset = None
     if source.get("exposure") is not None:
         exposure = find_column(source["exposure"], table.cells.columns, "The model needs the exposure")
         offset = log_exposure(table.typed([exposure], {exposure: "number"})[exposure])
 
+    posterior = as_asked(load_model(arguments.model), arguments)
     results = _results(posterior, X, offset, arguments)
     if len(unfamiliar := posterior.unfamiliar(X)):
         results["unfamiliar"] = X.index.isin(unfamiliar.index)

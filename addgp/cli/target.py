@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.cli.console import say
-from addgp.data.columns import identifies_rows
-from addgp.data.files.cells import level
+from addgp.cli.console import in_flags, say
+from addgp.data.columns import Column, identifies_rows
 from addgp.data.response import refuse
+from addgp.data.spelling import Spellings, level
 from addgp.data.tables import listing, plain
 
 # The flags that only one likelihood has a use for.
@@ -19,6 +19,25 @@ IMPLIED = {
     "entry": "survival",
     "order": "ordinal",
 }
+
+
+def cleaned(y: pd.Series) -> pd.Series:
+    """A target or status, cleaned as the model cleans a predictor: codes are missing, and a label has one spelling."""
+    if y.dtype.kind == "f":
+        column = Column.fit(y, y.name, clean=True)
+    elif isinstance(y.dtype, pd.CategoricalDtype):
+        column = Column.category(y, y.name, clean=True)
+    else:
+        return y
+    if not (note := column.note(y, y.name)):
+        return y
+    say(in_flags(note))
+    return y.mask(y.isin(column.codes)) if column.codes else y.astype(object).map(column.standard).astype("category")
+
+
+def as_spelled(label: str, y: pd.Series) -> str:
+    """A label that a flag names, as the column spells it."""
+    return label if label in (known := y.dropna().unique().tolist()) else Spellings(known).standard(label)
 
 
 def choose_likelihood(y: pd.Series) -> tuple[str | None, str]:
@@ -85,7 +104,7 @@ def _happened(status: pd.Series, event: str | None) -> pd.Series:
         happened = status.astype(bool)
         event = "1 or True"
     else:
-        happened = status.astype(object).map(level) == level(event or "")
+        happened = status.astype(object).map(level) == level(as_spelled(event or "", status))
         if not happened.any():
             found = listing([plain(value) for value in status.unique()], 5)
             raise ValueError(f"--status {status.name!r} has the values {found}. Say which is the event with --event.")
@@ -96,7 +115,8 @@ def _happened(status: pd.Series, event: str | None) -> pd.Series:
 def _ordered(y: pd.Series, order: list[str]) -> pd.Series:
     texts = y.astype(object).map(level)
     known = set(texts)
-    levels = [level(part) for name in order for part in ([name] if level(name) in known else name.split(","))]
+    parts = [part for name in order for part in ([name] if level(name) in known else name.split(","))]
+    levels = [level(as_spelled(part, y)) for part in parts]
     if len(set(levels)) < len(levels):
         raise ValueError("--order names a label twice. List each once, from lowest to highest.")
     refuse(~texts.isin(levels).to_numpy(), y, f"--order must list every label of {y.name!r}", "Add it.")

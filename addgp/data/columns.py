@@ -1,14 +1,21 @@
 """What one column holds, and its values as floats."""
 
+import re
 import warnings
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from addgp.data.codes import codes_note, missing_codes
+from addgp.data.dates import first_year_around, looks_like_date, read_dates
 from addgp.data.limits import Censoring, split_censored
+from addgp.data.spelling import Spellings, merging_note, respellings, tidy
 from addgp.data.tables import Label, plain
 
 MISSING_MARKS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>"})
@@ -16,6 +23,7 @@ NUMBER_LIKE = r"[-+\u2212(]?[$€£]? ?[-+]?[.,]?\d[\d.,'\u2019 \u00a0\u202f]*(?
 ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z-]*)?"
 ZERO_PADDED = r"0\d+"
 
+_CONVERT = "Convert it with pd.to_datetime, and give the format."
 _DAY = np.timedelta64(1, "D")
 _EPOCH = np.datetime64(0, "s")
 _KIND_OF_DTYPE = {"i": "number", "u": "number", "f": "number", "b": "category", "M": "date", "m": "duration"}
@@ -39,17 +47,38 @@ class Column:
     kind: str = "number"  # or "date", "duration", "category"
     levels: tuple[Label, ...] = ()  # in order of first appearance; None stands for a missing value
     censoring: Censoring | None = None  # of a number that has censored cells or a stated limit
+    codes: tuple[float, ...] = ()  # the numbers that stand for a missing value
+    any_case: bool = False  # whether a level may be typed in other ways
+    order: str | None = None  # of day, month and year, if training had dates such as 31/01/2024
 
     @classmethod
-    def fit(cls, values: pd.Series, label: Label, limit: float | None = None) -> "Column":
-        if limit is not None or _has_censored_numbers(values, label):
-            return cls(censoring=Censoring.fit(*censored_numbers(values, f"Column {label!r}"), limit))
-        kind = _kind(values, label)
-        return cls.category(values, label) if kind == "category" else cls(kind)
+    def fit(cls, values: pd.Series, label: Label, limit: float | None = None, clean: bool = False) -> "Column":
+        """If `clean`, it looks for missing codes, for levels typed in several ways, and for dates in any spelling."""
+        censored = limit is not None or _has_censored_numbers(values, label)
+        if clean and not censored and (dated := _dated(values, label)):
+            return dated
+        kind = "number" if censored else _kind(values, label)
+        if kind == "category":
+            return cls.category(values, label, clean)
+        if kind != "number":
+            return cls(kind)
+        floats, sides = censored_numbers(values, f"Column {label!r}")
+        codes = missing_codes(floats[sides == 0]) if clean else ()
+        floats[np.isin(floats, codes) & (sides == 0)] = np.nan
+        return cls(censoring=Censoring.fit(floats, sides, limit) if censored else None, codes=codes)
 
     @classmethod
-    def category(cls, values: pd.Series, label: Label) -> "Column":
-        return cls("category", tuple(dict.fromkeys(distinct(values, f"Column {label!r}")[1])))
+    def category(cls, values: pd.Series, label: Label, clean: bool = False) -> "Column":
+        rows, found = distinct(values, f"Column {label!r}")
+        respelled = respellings(dict(zip(found, np.bincount(rows).tolist(), strict=True))) if clean else {}
+        return cls("category", tuple(dict.fromkeys(respelled.get(level, level) for level in found)), any_case=clean)
+
+    def note(self, values: pd.Series, label: Label) -> str | None:
+        """What `fit` changed in these training values, if anything."""
+        if self.codes:
+            return codes_note(label, self.codes, censored_numbers(values, f"Column {label!r}")[0])
+        others = set(distinct(values, f"Column {label!r}")[1]) - set(self.levels) if self.any_case else ()
+        return merging_note(label, {text: self.standard(text) for text in sorted(others)}) if others else None
 
     def read(self, values: pd.Series, label: Label, ends: tuple[float, float] = (np.nan, np.nan)) -> np.ndarray:
         """Floats, with NaN for a missing value that is not a level and -1 for an unseen level.
@@ -59,9 +88,11 @@ class Column:
         subject = f"Column {label!r}"
         if self.kind == "number":
             floats, sides = censored_numbers(values, subject)
+            if self.codes:  # in single precision, which a table may have had at one time and not at another
+                floats[np.isclose(floats[:, None], self.codes, rtol=1e-7).any(axis=1) & (sides == 0)] = np.nan
             return (self.censoring or Censoring(*ends)).filled(floats, sides) if sides.any() else floats
         if self.kind != "category":
-            return _days(values, self.kind, subject)
+            return _days(values, self.kind, subject, self.order, ends)
         rows, found = distinct(values, subject)
         codes = [
             (np.nan if level is None else -1) if code is None else code
@@ -93,11 +124,20 @@ class Column:
         )
         return np.fromiter(levels, dtype=object, count=len(values))
 
+    def standard(self, level: Label) -> Label:
+        """The known level that this one is a spelling of, or itself."""
+        return self._spellings.standard(level) if self.any_case else level
+
     def _codes(self, found: list[Label]) -> list[int | None]:
         # By text as well, because a file gives "7" for the level that a frame gave as 7.
         known = {str(level): code for code, level in enumerate(self.levels) if level is not None}
         exact = {level: code for code, level in enumerate(self.levels)}
+        found = [level if level in exact else self.standard(level) for level in found]
         return [exact.get(level, None if level is None else known.get(str(level))) for level in found]
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.levels)
 
 
 NUMBER = Column()
@@ -179,32 +219,65 @@ def censored_numbers(values: pd.Series, subject: str) -> tuple[np.ndarray, np.nd
     """Floats in which a censored cell has its limit, if it states one, and -1 or 1 where cells lie below or above."""
     if values.dtype.kind in "iufbc":
         return numbers(values, subject), np.zeros(len(values), dtype=int)
+    bare, sides = split_cells(values, subject)
+    return numbers(bare, subject), sides
+
+
+def split_cells(values: pd.Series, subject: str, missing: Container[str] = ()) -> tuple[pd.Series, np.ndarray]:
+    """The cells with each censored one's limit in its place, and their sides. The marks in `missing` stay whole."""
     rows, found = distinct(values, subject)
-    sides, cells = zip(*(split_censored(cell) or (0, cell) for cell in found), strict=True) if found else ((), ())
-    if any(sides):
-        values = pd.Series(np.fromiter(cells, object)[rows], values.index, dtype=object)
-    return numbers(values, subject), np.array(sides, dtype=int)[rows]
+    parts = [(None if cell in missing else split_censored(cell)) or (0, cell) for cell in found]
+    sides = np.array([side for side, _ in parts], dtype=int)[rows]
+    if sides.any():
+        values = pd.Series(np.fromiter((cell for _, cell in parts), object)[rows], values.index, object, values.name)
+    return values, sides
+
+
+def is_measured(uncensored: pd.Series, missing: Container[str] = ()) -> bool:
+    """Whether a column with censored cells is a number, given its other cells.
+
+    Bands such as "<18", "18-65" and ">65" are levels, and so is "ND" among other words.
+    """
+    texts = [text for text in map(tidy, uncensored.dropna().unique()) if text.casefold() not in MISSING_MARKS]
+    is_number = [re.fullmatch(NUMBER_LIKE, text) is not None for text in texts if text not in missing]
+    return sum(is_number) > len(is_number) / 2
 
 
 def _has_censored_numbers(values: pd.Series, label: Label) -> bool:
-    """Bands such as "<18", "18-65" and ">65" are levels, and so is "ND" among other words."""
     if values.dtype.kind not in "OU" or isinstance(values.dtype, pd.CategoricalDtype):
         return False
-    found = distinct(values.dropna(), f"Column {label!r}")[1]
-    others = pd.Index([str(cell).strip() for cell in found if not split_censored(cell)], dtype=object)
-    if len(others) == len(found):
-        return False
-    others = others[~others.str.casefold().isin(MISSING_MARKS)]
-    return is_measured(np.asarray(others.str.fullmatch(NUMBER_LIKE), dtype=bool))
+    sides = split_cells(values, f"Column {label!r}")[1]
+    return bool(sides.any()) and is_measured(values[sides == 0])
 
 
-def is_measured(is_number: np.ndarray) -> bool:
-    """Whether a column with censored cells is a number, given which of its other distinct values are."""
-    return bool(is_number.sum() > len(is_number) / 2)
+def _dated(values: pd.Series, label: Label) -> Column | None:
+    """Text that is dates throughout, unless its type says that it is levels."""
+    if values.dtype.kind not in "OU" or _is_categorical(values):
+        return None
+    first = next((cell for cell in values.dropna() if tidy(cell).casefold() not in MISSING_MARKS), None)
+    if not isinstance(first, str) or not looks_like_date([tidy(first)])[0]:
+        return None
+    texts = _texts(values)[1].dropna()
+    if not looks_like_date(texts).all():
+        return None
+    remedy = f"{_CONVERT} If its values are levels, say so with X[{label!r}].astype('category')."
+    dates, order, _ = read_dates(texts, f"Column {label!r}", remedy=remedy)
+    return Column("date", order=order) if dates.count() == len(texts) else None
+
+
+def _texts(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """As `distinct`, with None for any mark of a missing value."""
+    rows, found = distinct(values, "A column")
+    texts = (tidy("" if cell is None else cell) for cell in found)
+    return rows, pd.Series([None if text.casefold() in MISSING_MARKS else text for text in texts], dtype=object)
+
+
+def _is_categorical(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype) or "dictionary" in str(values.dtype)
 
 
 def _kind(values: pd.Series, label: Label) -> str:
-    if isinstance(values.dtype, pd.CategoricalDtype) or "dictionary" in str(values.dtype):
+    if _is_categorical(values):
         return "category"
     if values.dtype.kind == "c":
         return "number"  # and refused as such
@@ -246,7 +319,7 @@ def _kind_of_text(values: pd.Series, label: Label) -> str:
     return "category"
 
 
-def _days(values: pd.Series, kind: str, subject: str) -> np.ndarray:
+def _days(values: pd.Series, kind: str, subject: str, order: str | None, ends: tuple[float, float]) -> np.ndarray:
     """Days since 1970 for dates (UTC where they have a time zone), and days for durations."""
     if values.isna().all():
         return np.full(len(values), np.nan)
@@ -257,10 +330,16 @@ def _days(values: pd.Series, kind: str, subject: str) -> np.ndarray:
         held = infer_dtype(values.dropna().astype(object))
         if held in ("period", "time"):
             values = values.map(str if held == "time" else lambda period: period.start_time, na_action="ignore")
-    try:
-        if kind == "duration":
+    if kind == "duration":
+        try:
             return pd.TimedeltaIndex(pd.to_timedelta(values)).to_numpy() / _DAY
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{subject} must hold {wanted}. {str(error).splitlines()[0]}") from error
+    with suppress(TypeError, ValueError):
         times = pd.DatetimeIndex(pd.to_datetime(values, utc=True, format="ISO8601"))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{subject} must hold {wanted}. {str(error).splitlines()[0]}") from error
-    return (times.tz_localize(None).to_numpy() - _EPOCH) / _DAY
+        return (times.tz_localize(None).to_numpy() - _EPOCH) / _DAY
+    rows, texts = _texts(values)
+    dates = read_dates(texts.fillna(""), subject, order, first_year_around(ends), _CONVERT)[0]
+    if (wrong := dates.isna() & texts.notna()).any():
+        raise ValueError(f"{subject} must hold {wanted}, but has {texts[wrong].iloc[0]!r}. Correct it.")
+    return (dates.to_numpy()[rows] - _EPOCH) / _DAY

@@ -27,10 +27,10 @@ class Confounder:
 
     @classmethod
     def fit(
-        cls, values: pd.Series, label: Label, limit: float | None, curved: bool, is_exposure: bool
+        cls, values: pd.Series, label: Label, limit: float | None, curved: bool, is_exposure: bool, clean: bool
     ) -> "Confounder | None":
         """None if the column does not vary."""
-        column = Column.fit(values, label, limit)
+        column = Column.fit(values, label, limit, clean)
         if {type(level) for level in column.levels} - {type(None)} == {bool}:
             column = NUMBER  # so that the coefficient is that of True against False
         if column.levels and is_exposure:

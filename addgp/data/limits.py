@@ -34,6 +34,15 @@ def split_censored(cell: Any) -> tuple[int, str] | None:
     return 1 if above else -1, (found["amount"] or found["stated"] or "").replace("\u2212", "-")
 
 
+def with_signs(values: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Numbers as cells again, with the sign of each censored one."""
+    cells = values.astype(object)
+    for row in np.flatnonzero(sides):
+        sign, unstated = ("<", "LOD") if sides[row] < 0 else (">", "ULOQ")
+        cells[row] = f"{sign}{unstated if np.isnan(values[row]) else cells[row]}"
+    return cells
+
+
 def stated_limits(limits: Any, columns: list[Label]) -> dict[Label, float]:
     """The `limits` setting, checked."""
     if limits is None:

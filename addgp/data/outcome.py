@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.data.columns import distinct, numbers
-from addgp.data.limits import split_censored
+from addgp.data.columns import numbers, split_cells
 from addgp.data.response import finite, refuse, subject_of
 from addgp.data.tables import as_frame, as_series
 
@@ -28,12 +27,10 @@ def measurements(y: Any, X: Any, censored: Any = None) -> Outcome:
     series = as_series(y, "y", X)
     if series.dtype.kind not in "OU":
         return Outcome(series)
-    rows, found = distinct(series, subject := subject_of(series))
-    sides, cells = zip(*(split_censored(cell) or (0, cell) for cell in found), strict=True) if found else ((), ())
-    if not any(sides):
+    bare, side = split_cells(series, subject := subject_of(series))
+    if not side.any():
         return Outcome(series)
-    side = np.array(sides)[rows]
-    values = numbers(pd.Series(np.fromiter(cells, object)[rows], series.index, dtype=object), subject, "Correct it.")
+    values = numbers(bare, subject, "Correct it.")
     measured, unstated = values[(side == 0) & ~np.isnan(values)], np.isnan(values) & (side != 0)
     if len(measured):
         values = np.where(unstated, np.where(side < 0, measured.min(), measured.max()), values)

@@ -1,11 +1,12 @@
 """Whatever holds a user's data, seen as a pandas frame or series. Nothing here copies a numeric table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 Label = Any  # text, a number, a boolean, None, or a tuple of those
 
@@ -47,11 +48,15 @@ def as_frame(X: Any, name: str = "X") -> tuple[pd.DataFrame, bool]:
         return X.to_frame(), X.name is not None
     if isinstance(X, pd.Categorical):  # an array would lose the order of its levels
         return pd.DataFrame({0: X}), False
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "to_pandas"):  # which an xarray Dataset has
         one_row = all(np.ndim(value) == 0 for value in X.values())
         return pd.DataFrame([X] if one_row else dict(X)), True
     if type(X).__module__.startswith("polars"):
         return _from_polars(X), True
+    if isinstance(X, Iterator) or hasattr(X, "read_all"):
+        raise ValueError(f"{name} is a stream, which can be read only once. Read it into a table first.")
+    if (converted := _converted(X)) is not None:
+        return as_frame(converted, name)
     values = _as_array(X, name)
     if values.ndim not in (1, 2):
         raise ValueError(f"{name} has shape {values.shape}. Pass a table of rows by columns, or one column of values.")
@@ -80,6 +85,23 @@ def as_series(values: Any, name: str, X: Any) -> pd.Series:
 def labels_of(frame: pd.DataFrame) -> list[Label]:
     """The frame's column labels as plain values."""
     return [label if type(label) in (str, int) else plain(label) for label in frame.columns.tolist()]
+
+
+def is_records(X: Any) -> bool:
+    """A list of rows, each a dict or a named tuple."""
+    return isinstance(X, list | tuple) and bool(X) and (isinstance(X[0], Mapping) or hasattr(X[0], "_fields"))
+
+
+def _converted(X: Any) -> pd.DataFrame | pd.Series | None:
+    """Records, and the tables of Arrow, xarray, DuckDB, Dask and the like."""
+    if is_records(X):
+        return pd.DataFrame(list(X))
+    if hasattr(X, "to_pandas") and getattr(X, "ndim", 2) <= 2:
+        return X.to_pandas()
+    if hasattr(X, "__arrow_c_stream__"):
+        stream = pa.chunked_array(X)
+        return (pa.Table.from_struct_array(stream) if pa.types.is_struct(stream.type) else stream).to_pandas()
+    return X.compute() if hasattr(X, "compute") and hasattr(X, "index") else None
 
 
 def _as_array(X: Any, name: str) -> np.ndarray:

@@ -72,6 +72,7 @@ class Settings(ComponentSettings):
     warp: bool = False
     merge_copies: bool = True
     find_wild_cells: bool = True
+    as_is: Any = None
     transform_y: bool = False
     structure: Any = None
 

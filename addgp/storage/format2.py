@@ -33,6 +33,7 @@ LATER_SETTINGS = {
     "many_way": False,
     "merge_copies": False,
     "find_wild_cells": False,
+    "as_is": True,
     "smooth_confounders": False,
     "linear_only": None,
     "limits": None,

@@ -1,26 +1,14 @@
-"""The part of the file format that describes the table's columns, and the terms that adjust for some of them."""
+"""The part of the file format that describes the table, and the terms that adjust for some of its columns."""
 
-from addgp.data import Design, Encoder
-from addgp.data.columns import Column
-from addgp.data.confounders import Confounder
-from addgp.data.joint_limits import JointLaw
-from addgp.data.limits import Censoring
-from addgp.data.warp import Warp
-from addgp.storage.codecs import Keyed, Many, OneOf, Struct
+from addgp.data import Design
+from addgp.storage.codecs import OneOf, Struct
+from addgp.storage.encoder_schema import ENCODER
 from addgp.terms import BetaPrime, Fixed, HalfNormal, LogUniform
 from addgp.terms.confounders import ConfounderCurve, Confounders
 from addgp.terms.groups import RandomIntercepts
 
-COLUMN = Struct(Column, "kind levels", censoring=Struct(Censoring, "lowest highest count logarithmic mean sd"))
-ENCODER = Struct(
-    Encoder,
-    "columns named predictors left_out low span level_counts main_only source wild_cells",
-    types=Keyed(COLUMN),
-    joint_law=Struct(JointLaw, "columns logarithmic mean precision"),
-    warp=Struct(Warp, "knots ranks"),
-    confounders=Many(Struct(Confounder, "label centres scales knots is_exposure ends", column=COLUMN), list),
-    groups=Keyed(COLUMN),
-)
+__all__ = ["ADJUSTMENTS", "AMPLITUDE", "DESIGN", "ENCODER"]
+
 DESIGN = Struct(Design, "predictors confounders groups", {"predictors": "unit", "confounders": "always"})
 
 AMPLITUDE = OneOf(

@@ -11,9 +11,9 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from addgp.data.columns import NUMBER_LIKE
-from addgp.data.files.cells import tidy
 from addgp.data.files.options import ReadOptions, Say
-from addgp.data.files.records import Record
+from addgp.data.files.text import Record
+from addgp.data.spelling import tidy
 from addgp.data.tables import listing
 
 _TOP_ROWS = 60
@@ -24,7 +24,7 @@ SEPARATOR_ADVICE = "name the separator with --separator (--separator space for c
 def lay_out(records: list[Record], options: ReadOptions, say: Say) -> pd.DataFrame:
     """The data cells under their column names, indexed by row number."""
     skipped = set(options.skip_rows)
-    wanted = [record for record in records if record[0] not in skipped] if skipped else records
+    wanted = [record for record in records if record[0] not in skipped]
     rows = [record for record in wanted if any(map(_is_filled, record[1]))]
     if not rows:
         raise ValueError("The file is empty. It needs a row of column names, and rows of data below it.")
@@ -37,14 +37,13 @@ def lay_out(records: list[Record], options: ReadOptions, say: Say) -> pd.DataFra
             say(f"Row {rows[start][0]} holds the column names, and the rows above it are ignored (--header-row).")
     if not body:
         raise ValueError("The file has column names but no rows of data.")
-    if empty := sum(len(cells) > 1 and row > body[0][0] for row, cells in wanted) - sum(
-        len(cells) > 1 for _, cells in body[1:]
-    ):
+    if empty := sum(len(cells) > 1 and row > body[0][0] and not any(map(_is_filled, cells)) for row, cells in wanted):
         say(f"Ignored {empty:,} empty row{'s' * (empty > 1)}.")
     while len(body) > 1 and _is_footer(body, len(header)):
         row, cells = body.pop()
         say(f"Ignored row {row}, a total or a note below the table: {tidy(next(filter(_is_filled, cells)))[:40]!r}.")
 
+    header = _with_row_labels(header, body)
     names = _names(header, above[-1][1] if above else (), say)
     columns = _columns(body, header)
     used = [j for j, name in enumerate(names) if name or any(map(_is_filled, pd.unique(columns[j])))]
@@ -54,6 +53,22 @@ def lay_out(records: list[Record], options: ReadOptions, say: Say) -> pd.DataFra
     frame = pd.DataFrame({j: columns[j] for j in used}, copy=False)
     frame.index, frame.columns = [row for row, _ in body], [names[j] or f"column {j + 1}" for j in used]
     return frame
+
+
+def transposed(records: list[Record], say: Say) -> list[Record]:
+    """Without the titles above the table, lines of prose, and totals."""
+    rows = [(row, cells) for row, cells in records if len(cells) > 1 and any(map(_is_filled, cells))]
+    filled = [sum(map(_is_filled, cells)) for _, cells in rows[:_TOP_ROWS]]
+    rows = rows[next((i for i, count in enumerate(filled) if count >= np.median(filled) / 2), 0) :]
+    rows = [(row, cells) for row, cells in rows if row < rows[-1][0] or not _TOTAL.fullmatch(tidy(cells[0]))]
+    if len(rows) < 2:
+        raise ValueError(f"The file has no rows to transpose. If it has some, {SEPARATOR_ADVICE}.")
+    (top, header), *body = rows
+    header = tuple(_with_row_labels(list(header), body))
+    for row, cells in (record for record in body if len(record[1]) != len(header)):
+        raise ValueError(f"Row {row} has {len(cells)} cells but row {top} has {len(header)}. Correct it.")
+    say(f"Transposed rows {top} to {body[-1][0]}. Below, a row's number is that of a column.")
+    return list(enumerate(zip((header[0] or "sample", *header[1:]), *(cells for _, cells in body), strict=True), 1))
 
 
 def _is_filled(cell: Any) -> bool:
@@ -66,8 +81,7 @@ def _is_number(cell: Any) -> bool:
 
 def _header_position(rows: list[Record], header_row: int | None) -> int:
     if header_row is not None:
-        numbers = [row for row, _ in rows]
-        if header_row not in numbers:
+        if header_row not in (numbers := [row for row, _ in rows]):
             raise ValueError(f"--header-row {header_row} is an empty row, or beyond the end of the file.")
         return numbers.index(header_row)
     top = [cells for _, cells in rows[:_TOP_ROWS]]
@@ -101,6 +115,13 @@ def _is_footer(body: list[Record], width: int) -> bool:
     return alike <= (len(body) // 4 if len(cells) == 1 else 0)
 
 
+def _with_row_labels(header: list[str], body: list[Record]) -> list[str]:
+    """R's header has no cell for the rows' names, so it gets an empty one."""
+    width, named = len(header) + 1, max(j + 1 for j, name in enumerate(header) if name)
+    is_short = all(len(cells) == width for _, cells in body) and any(cells[named] for _, cells in body)
+    return ["", *header] if is_short and len({cells[0] for _, cells in body}) == len(body) else header
+
+
 def _columns(body: list[Record], header: list[str]) -> list[Any]:
     """Rows may differ from the header only by empty cells at their end."""
     width = max(j + 1 for j, name in enumerate(header) if name)
@@ -121,16 +142,15 @@ def _columns(body: list[Record], header: list[str]) -> list[Any]:
 
 def _names(header: list[str], groups: tuple[Any, ...], say: Say) -> list[str]:
     """Repeated names are told apart by the group names in the row above, where each covers the columns to its right."""
-    repeated = [name for name, count in Counter(header).items() if name and count > 1]
+    repeated = {name: header.index(name) for name, count in Counter(header).items() if name and count > 1}
     if not repeated:
         return header
     spans = pd.Series([tidy(cell) or None for cell in groups] + [None] * len(header)).ffill().fillna("")
-    ambiguous = set(repeated)
-    names = [f"{group}: {name}" if name in ambiguous else name for name, group in zip(header, spans, strict=False)]
+    names = [f"{group}: {name}" if name in repeated else name for name, group in zip(header, spans, strict=False)]
     if len(set(filter(None, names))) < len(list(filter(None, names))):
         raise ValueError(
-            f"More than one column is named {listing(repeated, 3)}. Give each its own name in the file, "
-            "or use --header-row if the names are in another row."
+            f"More than one column is named {listing(list(repeated), 3)}. Give each its own name in the file, "
+            "or use --header-row if the names are in another row, or --transpose if they are in a column."
         )
-    say(f"Repeated column names take the heading above them, as in {names[header.index(repeated[0])]!r}.")
+    say(f"Repeated column names take the heading above them, as in {names[min(repeated.values())]!r}.")
     return names

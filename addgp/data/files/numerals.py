@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from addgp.data.columns import MISSING_MARKS
+from addgp.data.spelling import tidy
 
 Readings = dict[str, np.ndarray]  # a column's values under each convention that fits it: "point", "comma" or both
 
@@ -28,6 +29,8 @@ _RESPELLINGS = {"\u2212": "-", "['\u2019]": " ", " ?[$€£] ?": "", r"^\((.+)\)
 
 def readings(cells: pd.Series, missing: Collection[str] = ()) -> Readings:
     """Missing values are NaN. The result is empty if some cell is not a number."""
+    if cells.dtype.kind in "iuf":
+        return dict.fromkeys(_MARKS, cells.to_numpy(np.float64, na_value=np.nan))
     if cells.dtype != object:
         return _text_readings(pa.array(cells), missing)
     is_text = np.array([isinstance(cell, str) for cell in cells], dtype=bool)  # a sheet's numbers need no reading
@@ -38,6 +41,34 @@ def readings(cells: pd.Series, missing: Collection[str] = ()) -> Readings:
 
 def reading_of(text: str) -> Readings:
     return _text_readings(pa.array([text]), ())
+
+
+def settled(
+    numeric: dict[str, Readings], cells: pd.DataFrame, asked: str | None, before: str | None
+) -> dict[str, np.ndarray]:
+    """Choose between 1.234 and 1234 where a column can be read as either."""
+    shown = {mark for found in numeric.values() if len(found) == 1 for mark in found}
+    shown |= {before} if before else set()
+    values = {}
+    for name, found in numeric.items():
+        first, last = found[max(found)], found[min(found)]  # by point and by comma, if it has both
+        values[name] = first
+        if first is last or np.array_equal(first, last, equal_nan=True):
+            continue
+        marked = (first != last) & ~np.isnan(first)
+        row = int(np.argmax(marked))
+        example = tidy(cells[name].iloc[row])
+        mark = "comma" if "," in example else "point"
+        usual = shown == {mark} or (mark == "point" and "comma" not in shown)
+        # Beside 955, 1.046 may well be a thousand, whatever the other columns show.
+        dwarfed = (first[first == last] > 10 * np.median(np.abs(found[mark][marked]))).any()
+        if not asked and (dwarfed or not usual):
+            raise ValueError(
+                f"Column {name!r} is ambiguous: {example!r} in row {cells.index[row]} is {first[row]:g} with "
+                f"--decimal point and {last[row]:g} with --decimal comma. Pass one of the two."
+            )
+        values[name] = found[asked or mark]
+    return values
 
 
 def _text_readings(texts: pa.Array, missing: Collection[str]) -> Readings:

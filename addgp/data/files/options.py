@@ -13,8 +13,10 @@ class ReadOptions:
     separator: str | None = None  # one character; a space stands for any run of spaces and tabs
     encoding: str = "utf-8-sig"
     sheet: str | None = None
+    transpose: bool = False
     header_row: int | None = None  # counted from 1; 0 if there is none
     skip_rows: Sequence[int] = ()
     decimal: str | None = None  # "point" or "comma"
     dates: str | None = None  # "dmy", "mdy" or "ymd"
-    missing: Sequence[str] = ()
+    first_year: int | None = None
+    missing: Sequence[str] = ()  # each VALUE or COLUMN=VALUE
