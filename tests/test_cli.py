@@ -157,6 +157,18 @@ def test_a_dirty_file_is_fitted_and_predicted_as_the_clean_one(table, run):
     assert not encoder.left_out and encoder.ends("age")[1] == 999 and len(encoder.column("site").levels) == 4
 
 
+def test_a_mark_for_missing_can_name_its_column(table, run):
+    first = table.index == 0
+    marked = table.assign(dose=table["dose"].mask(first, 0.5), other=table["other"].mask(first, 0.5))
+    marked.to_csv("data.csv", index=False)
+    run(f"{FIT} --missing DOSE=0.5 site=None --prior paper")
+    marked.rename(columns=str.title).to_csv("new.csv", index=False)
+    run("predict model new.csv --out out.csv")
+    posterior, X = addgp.load("model"), marked.assign(dose=marked["dose"].mask(first)).replace({"site": {"None": None}})
+    assert set(posterior.encoder.column("site").levels) == {None, "New York"}
+    assert_allclose(pd.read_csv("out.csv")["mean"], posterior.predict(X))
+
+
 def test_a_transposed_file_predicts_files_of_either_shape(table, run):
     table.rename(index="s{}".format).T.to_csv("data.csv")
     assert "use --transpose" in run(FIT, code=2).err
@@ -239,6 +251,7 @@ def test_the_likelihood_follows_the_target(values, likelihood):
         (f"{FIT} --likelihood negative_binomial", "use --likelihood gaussian"),
         (f"{FIT} --categorical y", "not numbers"),
         (f"{FIT} --weights site", "'site' holds numbers"),
+        (f"{FIT} --missing doze=9", "--missing names 'doze'"),
         (f"{FIT} --encoding klingon", "unknown"),
         ("summary data.csv", "not a whole addgp model"),
         ("predict none data.csv --out out.csv", "no model file"),

@@ -223,14 +223,9 @@ def test_times_become_hours(read):
     assert_allclose(frame, [[18, 18.5], [0.5, 0.25], [10.18, np.nan]])
 
 
-def test_a_mark_for_missing_can_name_its_column(read):
-    text = "age;price;site\n99;99;x\n2,5;2;99\n99,0;3;none\n"
-    frame = read(text, {"site": "category"}, missing=["AGE=99", "site=none"])
-    assert_allclose(frame[["age", "price"]].T, [[np.nan, 2.5, np.nan], [99, 2, 3]])
-    assert frame["site"].isna().tolist() == [False, False, True]
-    assert read(text, {"site": "category"}, missing=["99"]).isna().sum().tolist() == [2, 1, 1]
-    with pytest.raises(ValueError, match="--missing names 'aeg'.*Did you mean 'age'"):
-        read(text, missing=["aeg=99"])
+def test_a_mark_for_missing_holds_in_any_spelling_of_its_number(read):
+    frame = read("age;site\n99;x\n2,5;99\n99,0;none\n", {"site": "category"}, missing=["99"])
+    assert frame.isna().to_numpy().T.tolist() == [[True, False, True], [False, True, False]]
 
 
 def test_levels_that_only_look_like_numbers_or_gaps_stay_levels(read):

@@ -243,6 +243,7 @@ def test_numbers_held_as_text_are_numbers_and_small_codes_are_levels():
         (np.array([1j, 2]), {}, "Complex"),
         (pd.DataFrame(WHOLE, columns=["a", "a"]), {}, "more than one column named 'a'"),
         (scipy.sparse.eye(3), {}, "sparse"),
+        (scipy.sparse.eye(3).todok(), {}, "sparse"),
         (pa.table({"a": [1, 2]}).to_reader(), {}, "stream"),
         (WHOLE, {"as_is": "age"}, "as_is names 'age'"),
         (np.zeros((2, 2, 2)), {}, "rows by columns"),

@@ -1,9 +1,10 @@
 """The files that the commands read and write."""
 
 import os
+import re
 from argparse import Namespace
 from collections.abc import Collection, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -75,10 +76,14 @@ def load_encoder(path: Path) -> Encoder:
 
 def read_table(arguments: Namespace, row_names: Collection[str] = ()) -> FileTable:
     options = ReadOptions(**{field.name: getattr(arguments, field.name) for field in fields(ReadOptions)})
+    pairs = [mark for mark in options.missing if re.search(r"\w.*=", mark)]  # which "<=0" is not
+    options = replace(options, missing=[mark for mark in options.missing if mark not in pairs])
     table = FileTable.read(arguments.table, options, say, row_names)
-    for name, marks in table.missing.items():
-        for mark in (mark for mark in marks if "," in mark and mark not in set(map(tidy, table.cells[name].unique()))):
-            say(f"No cell of {name!r} is {mark!r}. For several values, give --missing a COLUMN=VALUE for each.")
+    for pair in pairs:
+        for name, mark in named_values([pair], table.cells.columns, "--missing").items():
+            table.missing.setdefault(name, []).append(mark)
+            if "," in mark and mark not in set(map(tidy, table.cells[name].unique())):
+                say(f"No cell of {name!r} is {mark!r}. For several values, give --missing a COLUMN=VALUE for each.")
     return table
 
 

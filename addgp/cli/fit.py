@@ -102,8 +102,8 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
     frame = table.typed([name for name in columns if name in used], kinds)
     if labelled := [name for name in table.labels if name in frame and frame[name].dtype == "category"]:
         say(f"Value labels name the levels of {listing(labelled, 5)}. With --as-is, a column's codes are numbers.")
-    for name in {single.get("target"), single.get("status")}.intersection(frame).difference(several["as_is"]):
-        frame[name] = cleaned(frame[name])
+    for name in (single[role] for role in ("target", "status") if role in single):
+        frame[name] = frame[name] if name in several["as_is"] else cleaned(frame[name])
     chosen = {*claimed, *several["only"], *several["as_is"]}
     source = remembered(table, used) | {"exposure": single.get("exposure")}
     source["counters"] = _counters(frame.drop(columns=list(single.values())), chosen, arguments.transpose)

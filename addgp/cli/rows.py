@@ -19,7 +19,7 @@ from addgp.data.tables import Label, listing
 
 def remembered(table: FileTable, names: Collection[str]) -> dict[str, Any]:
     """What the reading of a training file settled about these columns, for `read_like_training`."""
-    by_column = {"missing_in": table.missing, "labels": table.labels, "orders": table.orders}
+    by_column: dict[str, Any] = {"missing_in": table.missing, "labels": table.labels, "orders": table.orders}
     found = {key: {name: each[name] for name in each if name in names} for key, each in by_column.items()}
     return found | {key: getattr(table.options, key) for key in ("missing", "decimal", "transpose")}
 
@@ -62,8 +62,8 @@ def model_columns(table: FileTable, encoder: Encoder, labels: list[Label]) -> pd
         if column.kind == "date":
             table.first_years[name] = first_year_around(encoder.ends(label))
             table.orders.update({name: column.order} if column.order else {})
-        labels, levels = table.labels.get(name, {}), set(map(level, column.levels)) - {None}
-        if levels & labels.keys() and levels.isdisjoint(labels.values()):
+        meanings, levels = table.labels.get(name, {}), set(map(level, column.levels)) - {None}
+        if levels & meanings.keys() and levels.isdisjoint(meanings.values()):
             del table.labels[name]  # training had the bare codes
     frame = table.typed(names.values(), kinds, encoder.source.get("decimal"))
     for label, name in names.items():

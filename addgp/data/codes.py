@@ -10,7 +10,7 @@ from addgp.data.tables import Label
 _NINES = [10**digits - 1 for digits in range(2, 11)]
 _WHOLE = [code for nines in _NINES for code in (nines, nines - 1, nines - 2, nines // 9 * 8, nines // 9 * 7)]
 _FRACTIONS = [float(f"{nines}.{'9' * places}") for nines in _NINES[:4] for places in (1, 2, 3)]
-_POSITIVE = np.array([*_WHOLE, *_FRACTIONS, *np.float32(_FRACTIONS)], dtype=np.float64)
+_POSITIVE = np.array([*_WHOLE, *_FRACTIONS, *np.array(_FRACTIONS, dtype=np.float32)], dtype=np.float64)
 CODES = frozenset([*_POSITIVE, *-_POSITIVE, -1, -7, -8, -9, -100, -200, -1000, -32767, -32768])
 STEPS = 5  # a code lies beyond the measured values by this many of the steps between them
 MANY_VALUES = 20  # among so many, a heap of equal ones is evidence too
@@ -36,7 +36,7 @@ def _is_unanswered(code: str, label: str) -> bool:
 
 def may_hold_codes(values: np.ndarray) -> np.ndarray:
     """Which columns have an end that is spelled like a code."""
-    return np.isin([np.fmin.reduce(values), np.fmax.reduce(values)], list(CODES)).any(axis=0)
+    return np.isin(np.fmin.reduce(values), list(CODES)) | np.isin(np.fmax.reduce(values), list(CODES))
 
 
 def missing_codes(values: np.ndarray) -> tuple[float, ...]:

@@ -48,6 +48,8 @@ def as_frame(X: Any, name: str = "X") -> tuple[pd.DataFrame, bool]:
         return X.to_frame(), X.name is not None
     if isinstance(X, pd.Categorical):  # an array would lose the order of its levels
         return pd.DataFrame({0: X}), False
+    if hasattr(X, "toarray") or getattr(X, "is_sparse", False):
+        raise ValueError(f"{name} is a sparse matrix, and sparse input is not supported. Pass {name}.toarray().")
     if isinstance(X, Mapping) and not hasattr(X, "to_pandas"):  # which an xarray Dataset has
         one_row = all(np.ndim(value) == 0 for value in X.values())
         return pd.DataFrame([X] if one_row else dict(X)), True
@@ -105,8 +107,6 @@ def _converted(X: Any) -> pd.DataFrame | pd.Series | None:
 
 
 def _as_array(X: Any, name: str) -> np.ndarray:
-    if hasattr(X, "toarray") or getattr(X, "is_sparse", False):
-        raise ValueError(f"{name} is a sparse matrix, and sparse input is not supported. Pass {name}.toarray().")
     if hasattr(X, "detach"):
         tensor = X.detach().cpu()
         return (tensor.float() if tensor.element_size() == 2 else tensor).numpy()  # NumPy has no bfloat16

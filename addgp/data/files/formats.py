@@ -92,7 +92,7 @@ def _labelled(data: bytes, path: Path) -> tuple[pd.DataFrame, Labels]:
         formats = pyreadstat.read_sas7bcat(catalog)[1].value_labels | formats  # SAS keeps labels in a file apart
     labels = {name: formats[key] for name, key in meta.variable_to_label.items() if key in formats}
     if path.suffix.lower().endswith("sav"):  # SPSS writes its codes out when it saves later rows as text
-        declared = pyreadstat.read_sav(io.BytesIO(data), metadataonly=True, user_missing=True)[1].missing_ranges
+        declared: Any = pyreadstat.read_sav(io.BytesIO(data), metadataonly=True, user_missing=True)[1].missing_ranges
         labels |= {name: labels.get(name, {}) | {r["lo"]: "missing" for r in each} for name, each in declared.items()}
     return frame, {name: {level(k): tidy(v) for k, v in codes.items()} for name, codes in labels.items()}
 

@@ -19,4 +19,4 @@ class ReadOptions:
     decimal: str | None = None  # "point" or "comma"
     dates: str | None = None  # "dmy", "mdy" or "ymd"
     first_year: int | None = None
-    missing: Sequence[str] = ()  # each VALUE or COLUMN=VALUE
+    missing: Sequence[str] = ()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +52,7 @@ class FileTable:
             firsts = {tidy(cells[0]) for _, cells in content if len(cells) > 1} if row_names else set()
             turn = options.transpose or len(firsts.intersection(row_names)) > max(len(row_names) / 2, 1)
             content = lay_out(transposed(content, say) if turn else content, options, say)
-        table = cls(content, replace(options, missing=[m for m in options.missing if not _is_pair(m)]), say, labels)
-        for name, mark in (pair.rsplit("=", 1) for pair in filter(_is_pair, options.missing)):
-            table.missing.setdefault(find_column(name, content.columns, "--missing names"), []).append(mark)
-        return table
+        return cls(content, options, say, labels)
 
     def typed(self, names: Iterable[str], kinds: Mapping[str, str], decimal_before: str | None = None) -> pd.DataFrame:
         """The named columns as numbers, dates or categories. The values decide where `kinds` does not.
@@ -154,8 +151,3 @@ class FileTable:
             raise refuse(example or texts[~is_number].iloc[0], "numbers")
         is_truth = set(levels.categories) <= {"True", "False"}
         return levels.rename_categories(lambda text: text == "True") if is_truth else levels
-
-
-def _is_pair(mark: str) -> bool:
-    """COLUMN=VALUE, which "<=0" is not."""
-    return re.search(r"\w.*=", mark) is not None
