@@ -25,6 +25,8 @@ from addgp.interpret.findings import PLAIN_VIEW, Findings, View
 from addgp.interpret.outliers import outliers
 from addgp.interpret.pooled import PooledFindings
 from addgp.interpret.shapes import Shapes
+from addgp.interpret.shapley_effects import shapley_effects
+from addgp.interpret.sobol import sobol, sobol_pairs
 from addgp.interpret.structure import Structure
 from addgp.mcmc.run import advance
 from addgp.posterior.exact_gp import DrawGP
@@ -77,7 +79,9 @@ class Posterior:
     select = delegate("findings.structure", Structure.select)
     credible_sets = delegate("findings.structure", credible_sets)
     families = delegate("findings.structure", families)
-    sobol = delegate("findings.structure", Structure.sobol)
+    sobol = delegate("findings.structure", sobol)
+    sobol_pairs = delegate("findings.structure", sobol_pairs)
+    shapley_effects = delegate("findings.structure", shapley_effects)
     inclusion = delegate("findings.structure", Structure.inclusion)
     bayes_factors = delegate("findings.structure", Structure.bayes_factors)
     leading = delegate("findings.structure", Structure.leading)

@@ -1,7 +1,6 @@
 """The distribution of each predictor on the unit cube, and quadrature rules for averaging over it."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.linalg import eigh_tridiagonal
 from addgp.data import Encoder
 from addgp.data.rows import Domain
 from addgp.data.tables import listing
+from addgp.interpret.stated import stated_laws
 from addgp.kernels import Component
 from addgp.kernels.truncation import FEW_VALUES
 
@@ -30,30 +30,25 @@ class Marginals:
 
     def __init__(self, encoder: Encoder, unit: np.ndarray, given: dict[int, np.ndarray] | None = None) -> None:
         self.encoder, self.unit, self.given = encoder, unit, given or {}
+        self.rows = unit if given is None else None  # the table that all of the distributions are of, if there is one
         self._rules: dict[tuple[int, int], Rule] = {}
         self._reaches: dict[int, float] = {}
 
     def replaced(self, inputs: Any) -> "Marginals":
-        """With the distributions that a user gave as `inputs`. `Posterior.sobol` lists the forms."""
-        encoder, every = self.encoder, range(len(self.encoder.predictors))
-        if isinstance(inputs, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in inputs):
-            inputs = list(map(tuple, inputs)) if len(inputs) == len(encoder.columns) else inputs  # bounds, not rows
-        if isinstance(inputs, Mapping):
-            laws = {encoder.position(label): law for label, law in inputs.items()}
-        elif hasattr(inputs, "ppf") or (isinstance(inputs, tuple) and all(map(np.isscalar, inputs))):
-            laws = dict.fromkeys(every, inputs)
-        elif isinstance(inputs, list | tuple) and all(hasattr(law, "ppf") or type(law) is tuple for law in inputs):
-            if len(inputs) != len(encoder.columns):
-                raise ValueError(
-                    f"inputs lists {len(inputs)} distributions for {len(encoder.columns)} columns. "
-                    "Give one per column, or a dict from column to distribution."
-                )
-            by_label = dict(zip(encoder.columns, inputs, strict=True))
-            laws = {j: by_label[encoder.predictors[j]] for j in every}
+        """With the distributions that a user gave as `inputs`, if any. `Posterior.sobol` lists the forms."""
+        if inputs is None:
+            return self
+        encoder, laws, rows = self.encoder, stated_laws(inputs, self.encoder), None
+        if laws is None:
+            rows = encoder.transform(inputs).unit
+            values = dict(enumerate(rows.T))
         else:
-            unit = encoder.transform(inputs).unit
-            return Marginals(encoder, self.unit, {j: self._usable(j, unit[:, j]) for j in every})
-        return Marginals(encoder, self.unit, {j: self._usable(j, self._values_of(j, law)) for j, law in laws.items()})
+            values = {(j := encoder.position(label)): self._values_of(j, law) for label, law in laws.items()}
+        other = Marginals(encoder, self.unit, {j: self._usable(j, each) for j, each in values.items()})
+        other.rows = rows
+        if all(len(other.distribution(j).nodes) == 1 for j in range(len(encoder.predictors))):
+            raise ValueError("inputs holds every column at one value, so f has no variance to share. Let some vary.")
+        return other
 
     def distribution(self, j: int) -> Rule:
         """The distinct values and their frequencies. Very many values are thinned to evenly spaced quantiles."""
@@ -79,15 +74,25 @@ class Marginals:
         return self._rules[j, count]
 
     def _values_of(self, j: int, law: Any) -> np.ndarray:
-        encoder = self.encoder
+        encoder, label = self.encoder, self.encoder.predictors[j]
         if hasattr(law, "ppf"):
-            return encoder.to_unit(j, law.ppf(LEVELS))
+            if not np.isfinite(quantiles := law.ppf(LEVELS)).all():
+                raise ValueError(f"The distribution of column {label!r} has impossible parameters, {law.args}.")
+            return encoder.to_unit(j, quantiles)
         if not isinstance(law, tuple) or encoder.level_counts[j]:
-            return encoder.to_unit(j, law)
+            values = encoder.to_unit(j, law)
+            seen = self.unit[:, j]
+            is_range = isinstance(law, list) and len(law) == 2 and not encoder.level_counts[j]
+            if is_range and ((values[0] < seen) & (seen < values[1])).any():
+                raise ValueError(
+                    f"inputs gives {law!r} for column {label!r}, which could be a range or two values. "
+                    f"Write a range as {tuple(law)!r}, and two values as an array."
+                )
+            return values
         ends = encoder.unwarped_column(j, encoder.to_unit(j, list(law)))
         if len(ends) != 2 or not ends[0] <= ends[1]:
             raise ValueError(
-                f"inputs gives {law!r} for column {encoder.predictors[j]!r}. A tuple must be (low, high); "
+                f"inputs gives {law!r} for column {label!r}. A range must be (low, high); "
                 "pass sampled values as a list."
             )
         return encoder.warped_column(j, ends[0] + (ends[1] - ends[0]) * LEVELS)

@@ -37,6 +37,20 @@ class Structure:
         self.fit, self.encoder = fit, fit.encoder
 
     @cached_property
+    def members(self) -> list["Structure"]:
+        """One for each table that was fitted."""
+        return [self]
+
+    @property
+    def weighted_fits(self) -> list[tuple[float, Fit]]:
+        """The functions whose weighted variances add up to the one that is shared out."""
+        return self._weighted
+
+    @cached_property
+    def _weighted(self) -> list[tuple[float, Fit]]:
+        return [(1.0, self.fit)]
+
+    @cached_property
     def marginals(self) -> Marginals:
         return Marginals(self.encoder, self.fit.problem.design.unit)
 
@@ -103,7 +117,7 @@ class Structure:
         """
         min_share = self.min_share if min_share is None else min_share
         check_fraction("min_share", min_share)
-        index, sets = self._sets(groups)
+        index, sets = self.sets(groups)
         return pd.DataFrame(self._shares(self.anova, lambda anova: anova.totals(sets), min_share, level), index)
 
     def select(self, fdr: float = 0.1, *, min_share: float | None = None) -> list[Label]:
@@ -117,22 +131,10 @@ class Structure:
         # Without the second condition, many sure predictors would buy places for some that surely do nothing.
         return ranked.index[(doubt.cumsum() <= fdr * np.arange(1, len(doubt) + 1)) & (doubt < 0.5)].tolist()
 
-    def sobol(self, inputs: Any = None, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
-        """Each predictor's first-order and total Sobol index, `first` and `total`, with intervals.
-
-        They are shares of the variance of f on the link scale, for independent inputs. `inputs` replaces the training
-        columns' distributions. It is a table of rows, one distribution for all columns, a list of one per column, or a
-        dict for some columns. A distribution is a frozen one of `scipy.stats`, `(low, high)` for a uniform one, or, in
-        a dict, a list of values.
-        """
+    def independent_anova(self, inputs: Any, draws: int | None) -> Anova:
+        """All of f's variance, under the distributions that `sobol` takes."""
         known = inputs is None and draws is None and not self.fit.prior.joint
-        anova = self.anova if known else self._decompose(inputs, draws, with_rest=True)
-        index, sets = self._sets(None)
-        mains, absent = dict(zip(anova.terms, anova.variances, strict=True)), np.zeros(len(anova.draws))
-        whole = (anova.variances.sum(0) + anova.whole_rest).clip(1e-300)
-        first, total = np.array([mains.get(one, absent) for one in sets]) / whole, anova.totals(sets) / whole
-        columns = estimate(first.T, level, "first", "first_") | estimate(total.T, level, "total", "total_")
-        return pd.DataFrame(columns, index)
+        return self.anova if known else self._decompose(inputs, draws, with_rest=True)
 
     def inclusion(self, groups: Any = None) -> pd.Series:
         """The probability that each predictor is in some B, or that some column of each named group is.
@@ -146,7 +148,7 @@ class Structure:
         return self._membership(groups)
 
     def _membership(self, groups: Any) -> pd.Series:
-        index, sets = self._sets(groups)
+        index, sets = self.sets(groups)
         holding = defaultdict(set)
         for s, state in enumerate(self.fit.states):
             for j in (j for component in state.components for j in component.B):
@@ -160,7 +162,7 @@ class Structure:
         Where every draw includes it, `bayes_factor` is a lower bound: it counts half a draw as an exception. With
         many-way terms nothing is left out, so there is no prior and no factor.
         """
-        index, sets = self._sets(groups)
+        index, sets = self.sets(groups)
         prior = np.array([self.fit.prior.components.inclusion(group) for group in sets])
         prior *= np.nan if self.fit.prior.joint else 1.0
         posterior = (self.inclusion if self.fit.prior.joint else self._membership)(groups).to_numpy()
@@ -222,8 +224,7 @@ class Structure:
         else:
             check_count("draws", draws, 1)
             chosen = evenly_spaced(len(self.fit.draws), draws)
-        marginals = self.marginals if inputs is None else self.marginals.replaced(inputs)
-        return decompose(self.fit, marginals, chosen, with_rest, observe)
+        return decompose(self.fit, self.marginals.replaced(inputs), chosen, with_rest, observe)
 
     def _shares(
         self, anova: Anova, pick: Callable[[Any], np.ndarray], min_share: float, level: float
@@ -239,7 +240,7 @@ class Structure:
     def _reported(self, anova: Anova) -> np.ndarray:
         return np.array([not self.encoder.is_confounder[list(term)].all() for term in anova.terms], dtype=bool)
 
-    def _sets(self, groups: Any) -> tuple[pd.Index, list[ColumnSet]]:
+    def sets(self, groups: Any) -> tuple[pd.Index, list[ColumnSet]]:
         """The groups' names and predictors. Without groups, each column is its own; one that was left out is empty."""
         encoder = self.encoder
         if groups is None:
