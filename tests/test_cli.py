@@ -145,7 +145,7 @@ def test_a_dirty_file_is_fitted_and_predicted_as_the_clean_one(table, run):
     dirty.loc[dirty.index % 5 == 0, "site"] = dirty["site"].str.upper()
     dirty.assign(Lfd=range(1, 51), SEQN=83732 + 3 * dirty.index).to_csv("data.csv.gz", index=False)
     said = run(f"{FIT.replace('.csv', '.csv.gz')} --missing pain=99").err
-    assert all(f"--as-is {name}." in said for name in ("Lfd", "SEQN", "age", "site", "y"))
+    assert all(f"--as-is {name} to keep" in said for name in ("Lfd", "SEQN", "age", "site", "y"))
     dirty[:1].to_csv("new.csv", index=False)  # whose one date, 01/02/40, leaves the order and the century open
     assert "unseen" not in run("predict model new.csv --out out.csv").err
     X = clean.dropna(subset="y")
@@ -279,10 +279,11 @@ def test_a_refused_file_does_not_wait_for_torch(table, run):
     table.drop(columns="dose").to_csv("lacking.csv", index=False)
     commands = [FIT.replace("data", name) for name in ("none", "few", "infinite")]
     commands += [f"predict {model} lacking.csv --out out.csv" for model in ("model", "data.csv")]
+    commands += ["summary data.csv", "contrast data.csv"]
     script = f"import sys; from addgp.cli import main; print([main(c.split()) for c in {commands}], end=' ')"
     script += "; print('torch' in sys.modules)"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert result.stdout.strip() == "[2, 2, 2, 2, 2] False"
+    assert result.stdout.strip() == "[2, 2, 2, 2, 2, 2, 2] False"
 
 
 def test_help_imports_nothing_heavy():

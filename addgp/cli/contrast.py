@@ -1,10 +1,11 @@
 """`addgp contrast`: the effects of a saved model's exposures, together and one by one."""
 
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+import addgp
 from addgp._util.atomic import replacing
 from addgp._util.text import printable
 from addgp.cli.console import say, show
@@ -12,10 +13,10 @@ from addgp.cli.files import as_asked, check_csv, check_outputs, find_columns, lo
 from addgp.cli.rows import model_columns, read_like_training
 from addgp.data.files import find_column
 from addgp.data.tables import Label
-from addgp.report.facts import plain_values
-from addgp.report.mixture import contrast_facts, mixture_tables
 from addgp.report.words import Table
-from addgp.result import Posterior, pool
+
+if TYPE_CHECKING:
+    from addgp.result import Posterior
 
 MOST_EXPOSURES = 50
 PICTURES = (".png", ".pdf", ".svg")
@@ -30,7 +31,15 @@ def run(arguments: Namespace) -> bool:
         raise ValueError(f"--plot {arguments.plot} must end in one of {', '.join(PICTURES)}.")
     if arguments.versus is not None and arguments.by is None:
         raise ValueError("--versus names a stratum, and needs --by: the column that has it.")
-    posterior = as_asked(pool(map(load_model, arguments.model)), arguments)
+    members = list(map(load_model, arguments.model))
+    _answer(as_asked(addgp.pool(members), arguments), arguments)
+    return True
+
+
+def _answer(posterior: "Posterior", arguments: Namespace) -> None:
+    from addgp.report.facts import plain_values
+    from addgp.report.mixture import contrast_facts, mixture_tables
+
     labels = {str(label): label for label in posterior.encoder.columns}
     columns = [labels[name] for name in find_columns(arguments.exposures, labels, "--exposures")] or None
     scope = {name: getattr(arguments, name) for name in ("start", "end", "versus", "level")}
@@ -52,10 +61,9 @@ def run(arguments: Namespace) -> bool:
         with replacing(arguments.plot) as draft:
             page.savefig(draft, dpi=200, format=arguments.plot.suffix[1:].lower())
         say(f"Saved the plot as {arguments.plot}.")
-    return True
 
 
-def _population(arguments: Namespace, posterior: Posterior, by: Label) -> dict[str, Any]:
+def _population(arguments: Namespace, posterior: "Posterior", by: Label) -> dict[str, Any]:
     if arguments.table is None:
         if arguments.survey_weights is not None:
             raise ValueError(
@@ -73,7 +81,7 @@ def _population(arguments: Namespace, posterior: Posterior, by: Label) -> dict[s
     return found
 
 
-def _families(given: list[str], posterior: Posterior, labels: dict[str, Label]) -> list[dict[str, Any]]:
+def _families(given: list[str], posterior: "Posterior", labels: dict[str, Label]) -> list[dict[str, Any]]:
     groups = {}
     for name, _, members in (text.partition("=") for text in given):
         if not members:

@@ -58,20 +58,26 @@ def unused_name(path: Path) -> Path:
 
 
 def load_model(path: Path) -> "Posterior":
+    _stored(path)
+    return addgp.load(path)
+
+
+def load_encoder(path: Path) -> Encoder:
+    """A model's columns, so that a table can be checked against them before torch is imported."""
+    return _stored(path) or addgp.load(path).encoder
+
+
+def _stored(path: Path) -> Encoder | None:
+    """It refuses a file that is not a model."""
     if not path.is_file():
         raise ValueError(f"There is no model file {path}. Make one with `addgp fit`.")
-    return addgp.load(path)
+    return stored_encoder(path)
 
 
 def as_asked(posterior: "Posterior", arguments: Namespace) -> "Posterior":
     """About the class or time that a flag names, if one does."""
     asked = {name: getattr(arguments, name) for name in ("label", "time", "horizon")}
     return posterior if set(asked.values()) == {None} else posterior.about(**asked)
-
-
-def load_encoder(path: Path) -> Encoder:
-    """A model's columns, so that a table can be checked against them before torch is imported."""
-    return (path.is_file() and stored_encoder(path)) or load_model(path).encoder
 
 
 def read_table(arguments: Namespace, row_names: Collection[str] = ()) -> FileTable:

@@ -106,7 +106,8 @@ def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str,
         frame[name] = frame[name] if name in several["as_is"] else cleaned(frame[name])
     chosen = {*claimed, *several["only"], *several["as_is"]}
     source = remembered(table, used) | {"exposure": single.get("exposure")}
-    source["counters"] = _counters(frame.drop(columns=list(single.values())), chosen, arguments.transpose)
+    samples = columns[0] if arguments.transpose else None  # the file's header, whatever its first cell says
+    source["counters"] = _counters(frame.drop(columns=list(single.values())), chosen, samples)
     lacking = frame[[single[role] for role in ("target", "upper") if role in single]].isna().all(axis=1)
     if lacking.any():
         say(
@@ -131,14 +132,13 @@ def _is_digits(cells: pd.Series) -> bool:
     return all(tidy(cell).isdecimal() or not tidy(cell) for cell in cells.unique())
 
 
-def _counters(X: pd.DataFrame, chosen: set[str], transposed: bool) -> list[str]:
+def _counters(X: pd.DataFrame, chosen: set[str], samples: str | None) -> list[str]:
     """The columns that number the rows. They are judged before any row is left out, which would break their count."""
     found = []
-    for j, (name, column) in enumerate(X.items()):
+    for name, column in X.items():
         if name in chosen or column.dtype.kind != "f":
             continue
-        # The file's header names the samples, whatever its first cell says.
-        if numbers_rows("sample" if transposed and j == 0 else name, column.to_numpy(), by_values=X.shape[1] > 1):
+        if numbers_rows("sample" if name == samples else name, column.to_numpy(), by_values=X.shape[1] > 1):
             found.append(name)
         elif is_named_as_identifier(name) and not np.nansum(column % 1):
             say(f"Column {name!r} is fitted as a number. If it names subjects or sites, use --groups or --categorical.")

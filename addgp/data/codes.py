@@ -55,7 +55,7 @@ def codes_note(label: Label, codes: tuple[float, ...], values: np.ndarray) -> st
         f"In column {label!r}, {' and '.join(f'{code:.10g}' for code in np.round(codes, 3))} "
         f"({coded.sum():,} row{'s' * int(coded.sum() > 1)}) count{'s' * (len(codes) == 1)} as missing: the other "
         f"values lie from {np.nanmin(values[~coded]):g} to {np.nanmax(values[~coded]):g}. "
-        f"To keep every number, pass as_is={label!r}."
+        f"Pass as_is={label!r} to keep every number."
     )
 
 

@@ -47,7 +47,7 @@ def numbers_rows(label: Label, values: np.ndarray, by_values: bool = False) -> b
 
 
 def identifier_note(label: Label) -> str:
-    return f"Column {label!r} is left out because {REASON}. To keep it as a predictor, pass as_is={label!r}."
+    return f"Column {label!r} is left out because {REASON}. Pass as_is={label!r} to keep it as a predictor."
 
 
 def _words(label: str) -> str:

@@ -68,5 +68,5 @@ def merging_note(label: Label, respelled: Mapping[Label, Label]) -> str:
     more = f", and likewise for {words - 1:,} more level{'s' * (words > 2)}" if words > 1 else ""
     return (
         f"In column {label!r}, {listing(others, 3)} count{'s' * (len(others) == 1)} as {standard!r}{more}. "
-        f"To keep the spellings apart, pass as_is={label!r}."
+        f"Pass as_is={label!r} to keep the spellings apart."
     )

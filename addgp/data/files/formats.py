@@ -88,8 +88,9 @@ def _labelled(data: bytes, path: Path) -> tuple[pd.DataFrame, Labels]:
     """The library blanks the codes that the file declares as missing."""
     frame, meta = getattr(pyreadstat, f"read_{_LABELLED[path.suffix.lower()]}")(io.BytesIO(data))
     formats = meta.value_labels
-    for catalog in filter(Path.is_file, [path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat")]):
-        formats = pyreadstat.read_sas7bcat(catalog)[1].value_labels | formats  # SAS keeps labels in a file apart
+    catalogs = [path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat")]  # SAS keeps labels in a file apart
+    for catalog in filter(Path.is_file, catalogs if path.suffix.lower() in (".sas7bdat", ".xpt") else []):
+        formats |= pyreadstat.read_sas7bcat(catalog)[1].value_labels
     labels = {name: formats[key] for name, key in meta.variable_to_label.items() if key in formats}
     if path.suffix.lower().endswith("sav"):  # SPSS writes its codes out when it saves later rows as text
         declared: Any = pyreadstat.read_sav(io.BytesIO(data), metadataonly=True, user_missing=True)[1].missing_ranges

@@ -65,9 +65,9 @@ class FileTable:
         for name in names:
             columns[name] = cells = self.cells[name]
             kind, marks = kinds.get(name) or self._evident_kind(cells), self._marks(name)
-            if kind == "category" or (cells.dtype == "category" and marks):
+            if kind == "category" or (marks and cells.dtype == "category"):
                 columns[name] = self._levels(cells, self.labels.get(name, {}))
-            elif cells.dtype.kind in "bmM" or cells.dtype == "category":
+            elif cells.dtype.kind in "bmM" or isinstance(cells.dtype, pd.CategoricalDtype):
                 continue
             elif kind != "date" and (found := readings(cells, marks)):
                 numeric[name] = found
