@@ -7,13 +7,29 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:3]: str(number) for number, name in enumerate(_NAMES.split(), start=1)}
+# English, then German, French, Spanish, Italian, Portuguese and Dutch, in which spreadsheets also write months.
+_NAMES = [
+    "january jan januar jänner jän janvier janv enero ene gennaio gen janeiro januari",
+    "february feb februar février févr febrero febbraio fevereiro fev februari",
+    "march mar märz mär mrz mars marzo março maart mrt",
+    "april apr avril avr abril abr aprile",
+    "may may mai mayo maggio mag maio mei",
+    "june jun juni juin junio giugno giu junho",
+    "july jul juli juillet juil julio luglio lug julho",
+    "august aug août agosto ago augustus",
+    "september sep sept septembre septiembre settembre set setembro",
+    "october oct oktober okt octobre octubre ottobre ott outubro out",
+    "november nov novembre noviembre novembro",
+    "december dec dezember dez décembre déc diciembre dic dicembre dezembro",
+]
+_MONTHS = {name: number for number, names in enumerate(_NAMES, start=1) for name in names.split()}
+_ENGLISH = ["sept", *(name for names in _NAMES for name in names.split()[:2])]
 _PARTS = {
     "Y": r"(?P<year>\d{4})",
     "y": r"(?P<year>\d{4}|\d\d)",
     "m": r"(?P<month>\d\d?)",
-    "b": rf"(?P<month>{'|'.join([*_NAMES.split(), 'sept', *_MONTHS])})\.?",
+    "b": rf"(?P<month>{'|'.join(_ENGLISH)})\.?",
+    "B": rf"(?P<month>{'|'.join(_MONTHS)})\.?",  # only between a day and a year, since "gen 10" is no date
     "d": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
     "q": r"(?P<quarter>[1-4])",
     "w": r"(?P<week>[0-4]?\d|5[0-3])",
@@ -25,7 +41,7 @@ _FORMS = [
     for form in (
         r"%Y(?:[-/.年]|\. )%m(?:[-/.月]|\. )%d[.日]?%t",
         r"%a(?P<first>\d\d?)(?:[-/.]|\. )(?P<second>\d\d?)(?:[-/.]|\. )%y%t",
-        r"%a%d\.?[- /]?%b,?[- /]?%y%t",  # Stata's 14mar1952, SAS's 14MAR52:10:30:00 and Excel's 14-Mar-52
+        r"%a%d\.?(?: de)?[- /]?%B(?:,| de)?[- /]?%y%t",  # 14mar1952, 14MAR52:10:30:00 and 14-Mar-52
         r"%a%b %d (?P<clock>\d\d:\d\d.*) %Y",
         r"%a%b[- /]%d(?:,? |[-/,])%y%t",
         r"%b[- ]?%y%t",
@@ -107,7 +123,7 @@ def _parts(texts: pd.Series) -> pd.DataFrame:
             found.append(rest.str.extract(form).dropna(subset="year").astype(object))
             rest = rest.drop(found[-1].index)
     cells = pd.concat(found).reindex(texts.index)
-    cells["month"] = cells["month"].map(lambda name: _MONTHS.get(name[:3].lower(), name), na_action="ignore")
+    cells["month"] = cells["month"].map(lambda name: _MONTHS.get(name.lower(), name), na_action="ignore")
     parts = cells.drop(columns="clock").astype(float)
     month = parts["month"].fillna(3 * parts["quarter"] - 2).fillna(6 * parts["half"] - 5).fillna(1)
     return parts.assign(month=month, day=parts["day"].fillna(1), week=parts["week"].fillna(1), clock=cells["clock"])
