@@ -17,6 +17,7 @@ from addgp.data.outcome import times
 from addgp.data.tables import as_frame, as_series, plain
 from addgp.likelihoods import Bernoulli, Categorical, Survival, likelihood_of
 from addgp.model import AddGP
+from addgp.prior.settings import ADAPTIVE, REPLACED
 
 
 @dataclass(eq=False, repr=False)
@@ -62,7 +63,7 @@ class _Estimator(TableEstimator):
         parameters = self.get_params(deep=False)
         given = {f.name: parameters[f.name] for f in fields(AddGP) if parameters.get(f.name) is not None} | fixed
         if isinstance(self.prior, AddGP):
-            return replace(self.prior, **given)
+            return replace(self.prior, **_turned_off(self.prior, given) | given)
         if self.prior not in ("adaptive", "paper"):
             raise ValueError(f'prior must be "adaptive", "paper" or an AddGP; got {self.prior!r}.')
         return AddGP.adaptive(**given) if self.prior == "adaptive" else AddGP(**given)
@@ -84,6 +85,12 @@ class _Estimator(TableEstimator):
             **rows,
         )
         return self
+
+
+def _turned_off(prior: AddGP, given: dict[str, Any]) -> dict[str, Any]:
+    """What `AddGP.adaptive` would leave out of the preset for these keywords, and any law that stands in for one."""
+    plain_prior, names = AddGP().values(), {name for keyword in given for name in REPLACED.get(keyword, ())}
+    return {k: plain_prior[k] for k in names if plain_prior[k] is None or getattr(prior, k) == ADAPTIVE[k]}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

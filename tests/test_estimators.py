@@ -118,3 +118,15 @@ def test_mistakes_are_named():
         regressor().fit(X, y[::-1])
     with pytest.raises(ValueError, match="AddGPClassifier"):
         regressor(likelihood="bernoulli").fit(X, y > 1)
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"a1": 2.0}, {"a2": 3.0}, {"l_scale": 0.1}, {"sigma_range": (0.1, 1.0)}, {"D0": 2}, {"K0": 3}]
+)
+def test_a_keyword_acts_on_a_given_preset_as_on_the_named_one(keywords):
+    assert AddGPRegressor(AddGP.adaptive(), **keywords)._model() == AddGP.adaptive(**keywords)
+
+
+def test_a_keyword_replaces_the_law_that_stood_in_for_it_and_no_other_choice():
+    model = AddGPRegressor(AddGP.adaptive(log_a=(1.0, 1.0), many_way=True), a1=2.0, D0=2)._model()
+    assert model == AddGP.adaptive(a1=2.0, D0=2, many_way=True)

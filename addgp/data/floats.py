@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from addgp.data.columns import NUMBER, Column, censored_numbers, is_plain_number, refuse_infinite
-from addgp.data.joint_limits import Cells
+from addgp.data.joint_limits import CensoredCells
 from addgp.data.tables import Label, listing
 
 _CELLS_PER_BLOCK = 2**22  # columns are converted a block at a time, so that the result is the only full copy
@@ -52,7 +52,7 @@ def censored_cells(
     labels: list[Label],
     types: dict[Label, Column],
     apart: Container[Label],
-) -> Cells:
+) -> CensoredCells:
     """Not those of confounders, which are `apart`: their two copies must agree."""
     cells = {}
     for label, column in types.items():

@@ -16,7 +16,8 @@ from addgp.data.limits import Censoring
 MOST_COLUMNS, ROWS_PER_COLUMN, MOST_ROWS = 60, 3, 5000
 SWEEPS, DISCARDED = 100, 20
 PRIOR_ROWS = 2  # of uncorrelated values, which keep the covariance invertible
-Cells = dict[int, tuple[Censoring, np.ndarray, np.ndarray]]  # for a column: its law, its cells' limits and their sides
+# For a column: its law, its cells' limits and their sides.
+CensoredCells = dict[int, tuple[Censoring, np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class JointLaw:
     precision: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, numeric: np.ndarray, cells: Cells) -> "JointLaw | None":
+    def fit(cls, values: np.ndarray, numeric: np.ndarray, cells: CensoredCells) -> "JointLaw | None":
         """By stochastic EM, on the censored columns and those most like them. None for too few or too many."""
         most = min(MOST_COLUMNS, len(values) // ROWS_PER_COLUMN)
         if not 0 < len(cells) <= most or len(numeric) < 2 or most < 2:
@@ -54,7 +55,7 @@ class JointLaw:
         mean, covariance = (np.mean(each[DISCARDED:], 0) for each in (means, covariances))
         return replace(law, mean=mean, precision=np.linalg.inv(covariance))
 
-    def fill(self, values: np.ndarray, cells: Cells) -> None:
+    def fill(self, values: np.ndarray, cells: CensoredCells) -> None:
         """Replace each censored cell of `values` by its mean given its row.
 
         Every row's chain has the same evenly spread random numbers, so no row depends on another.
@@ -75,7 +76,7 @@ class JointLaw:
         down, across = np.nonzero(sides * np.isfinite(limits))
         values[rows[down], self.columns[across]] = totals[down, across] / SWEEPS
 
-    def _start(self, values: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _start(self, values: np.ndarray, cells: CensoredCells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The cells, their limits and their sides on the law's scale. A missing value lies below infinity."""
         state = values[:, self.columns]
         limits, sides = np.full(state.shape, np.nan), np.zeros(state.shape, dtype=int)

@@ -1,7 +1,7 @@
 """Each term's and each column's part in a prediction."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,22 +10,17 @@ import pandas as pd
 
 from addgp._util.arguments import check_count, check_fraction
 from addgp.data import Design
-from addgp.data.rows import ColumnSet, Rows, evenly_spaced, subset
+from addgp.data.rows import Rows, evenly_spaced, subset
 from addgp.data.tables import Label, as_frame
-from addgp.interpret.anova import rules_for
 from addgp.interpret.estimates import label_index
-from addgp.interpret.linear import LinearEffects
-from addgp.interpret.many_way import Nodes, split_parts
-from addgp.interpret.products import Averaged, basis_products
+from addgp.interpret.many_way import split_parts
+from addgp.interpret.mean_function import MeanFunction
 from addgp.interpret.shapley import shapley_values
 from addgp.interpret.structure import Structure
 from addgp.posterior.fit import Fit
 from addgp.posterior.prediction import encode_rows
 
-MANY_WAY_DRAWS = 60  # for contributions, which cost each draw a kernel matrix for every column
-MANY_WAY_SHAP_DRAWS = 30
 CONTRIBUTION_SHARE = 0.001
-CHUNK_CELLS = 2_000_000
 
 
 class Attributions:
@@ -46,7 +41,7 @@ class Attributions:
         terms = [anova.terms[row] for row in np.argsort(-shares) if shares[row] >= min_share]
         terms += [(j,) for j in np.flatnonzero(self.encoder.is_confounder).tolist() if (j,) not in terms]
         design, shift, _ = encode_rows(fit, X, offset)
-        average, values = self._term_means(terms, design)
+        average, values = self._posterior_mean.average, self._posterior_mean.terms(terms, design)
         parts: dict[Any, np.ndarray] = {"baseline": np.full(len(shift), average + fit.baseline)}
         parts |= {tuple(labels[j] for j in term): values[term] for term in terms}
         for label, means in self._adjustments(design):
@@ -55,7 +50,7 @@ class Attributions:
             parts["offset"] = shift
         table = np.column_stack(list(parts.values())) * fit.unit
         table[:, 0] += fit.centre
-        other = fit.centre + fit.unit * (fit.functions.mean(design) + shift + fit.baseline) - table.sum(1)
+        other = fit.centre + fit.unit * (fit.functions_for(design).mean(design) + shift + fit.baseline) - table.sum(1)
         return pd.DataFrame(np.column_stack([table, other]), as_frame(X)[0].index, label_index([*parts, "other"]))
 
     def shap_values(self, X: Any, *, draws: int | None = None, offset: Any = None) -> pd.DataFrame:
@@ -63,84 +58,40 @@ class Attributions:
 
         A row adds up to that prediction less `frame.attrs["baseline"]`. Absent columns are independent, each with its
         training values. For unordered classes, `frame[label]` has one class's, and each has a baseline.
-        Many-way terms use 30 `draws` by default, and what those miss of the prediction is shared out by size.
+        By default all `draws` count, and many-way terms enter through their average kernel. What that misses of the
+        prediction is shared out by size.
         """
         fit, encoder, (design, shift, _) = self.fit, self.encoder, encode_rows(self.fit, X, offset)
-        draws = (MANY_WAY_SHAP_DRAWS if fit.prior.joint else len(fit.draws)) if draws is None else draws
-        check_count("draws", draws, 1)
-        chosen, unknown = evenly_spaced(len(fit.draws), draws), self._unknown(design)
-        linear, values = LinearEffects(fit, chosen, means=True), np.zeros(design.unit.shape)
-        average, mains = self._linear_means(linear, design)
-        for j, main in mains.items():
-            values[:, j] = np.where(unknown[:, j], 0.0, main)
-        for piece in self._mean_pieces(linear, chosen):
-            average += piece.mean
-            if piece.B:
-                values[:, piece.B] += shapley_values(piece, design.unit, unknown)
+        mean = self._posterior_mean if draws is None else self._mean_of(draws)
+        average, values = mean.average, np.zeros(design.unit.shape, order="F")
+        for j, main in mean.mains(design):
+            values[:, j] = main
+        for B in mean.pieces:
+            values[:, B] += mean.summed(B, design, len(B), shapley_values).T
         where = {label: k for k, label in enumerate(encoder.columns)}
-        table, average = np.zeros((len(values), len(where))), average / len(chosen)
-        table[:, [where[label] for label in encoder.predictors]] = values / len(chosen)
+        table = np.zeros((len(values), len(where)), order="F")
+        table[:, [where[label] for label in encoder.predictors]] = values
         usual = self._adjustments(subset(fit.problem.design, fit.problem.share_rows))
         for (label, own), (_, training) in zip(self._adjustments(design), usual, strict=True):
             table[:, where[label]] += own[0] - training.mean()
             average += training.mean()
-        missed, sizes = fit.functions.mean(design) - average - table.sum(1), np.abs(table)
+        missed, sizes = fit.functions_for(design).mean(design) - average - table.sum(1), np.abs(table)
         table += sizes * (missed / sizes.sum(1).clip(1e-300))[:, None]
         table, names = (table, [*where]) if offset is None else (np.column_stack([table, shift]), [*where, "offset"])
         frame = pd.DataFrame(table * fit.unit, as_frame(X)[0].index, label_index(names))
         frame.attrs["baseline"] = float(fit.centre + fit.unit * (average + fit.baseline))
         return frame
 
-    def _term_means(self, terms: list[ColumnSet], design: Design) -> tuple[float, dict[ColumnSet, np.ndarray]]:
-        """The posterior means of the average of f, and of each term at the rows."""
-        fit, draws = self.fit, self.structure.anova.draws
-        draws = draws[evenly_spaced(len(draws), MANY_WAY_DRAWS)] if fit.prior.joint else draws
-        linear, unknown = LinearEffects(fit, draws, means=True), self._unknown(design)
-        average, mains = self._linear_means(linear, design)
-        values = {
-            term: np.zeros(len(design.unit)) + (mains.get(term[0], 0.0) if len(term) == 1 else 0.0) for term in terms
-        }
-        for piece in self._mean_pieces(linear, draws):
-            average += piece.mean
-            held = list(filter(set(piece.B).issuperset, terms))
-            step = max(1, CHUNK_CELLS // (len(piece.products.weights) * len(set().union(*held)) + 1))
-            for rows in (slice(start, start + step) for start in range(0, len(design.unit), step)):
-                deviations = {
-                    j: piece.products.along(j, design.unit[rows, j]) - piece.means[j][:, None]
-                    for j in set().union(*held)
-                }
-                for term in held:
-                    values[term][rows] += piece.weights_without(term) @ math.prod(deviations[j] for j in term)
-        for term, column in values.items():
-            column[unknown[:, term].any(1)] = 0.0
-            column /= len(draws)
-        return average / len(draws), values
+    @cached_property
+    def _posterior_mean(self) -> MeanFunction:
+        return MeanFunction(self.fit, self.structure.marginals, np.arange(len(self.fit.draws)), self.fit.many_way_means)
 
-    def _unknown(self, design: Design) -> np.ndarray:
-        """A missing value that training never had is averaged over, and every term of that column averages to zero."""
-        unknown = np.isnan(design.unit)
-        unknown[:, list(self.fit.domain.missing_at)] = False
-        return unknown
-
-    def _mean_pieces(self, linear: LinearEffects, draws: np.ndarray) -> Iterator[Averaged]:
-        """The draws' conditional means, but for the main effects of linear terms."""
-        fit, marginals = self.fit, self.structure.marginals
-        for s, index in enumerate(draws):
-            sparse, wide = split_parts(fit.drawn[index].parts)
-            yield from (
-                Averaged(basis_products(p, p.mean, fit.problem.rows), rules_for([p], marginals)) for p in sparse
-            )
-            yield from (piece for part in wide for piece in self._nodes.pieces(part, drawn=False))
-            yield from self._linear_pieces(linear, s)
-
-    def _linear_means(self, linear: LinearEffects, design: Design) -> tuple[float, dict[int, np.ndarray]]:
-        """Those main effects' average, and each at the rows, summed over the draws."""
-        average, mains = 0.0, {}
-        for j, coefficients in linear.coefficients.items():
-            rule = self.structure.marginals.distribution(j)
-            average += coefficients.sum(0) @ linear.averages(j, rule)
-            mains[j] = coefficients.sum(0) @ linear.deviations(j, design.unit[:, j], rule)
-        return average, mains
+    def _mean_of(self, draws: int) -> MeanFunction:
+        check_count("draws", draws, 1)
+        chosen = evenly_spaced(len(self.fit.draws), draws)
+        wide = [part for index in chosen for part in split_parts(self.fit.drawn[index].parts)[1]]
+        wide = [replace(part, mean=part.mean / len(chosen)) for part in wide]
+        return MeanFunction(self.fit, self.structure.marginals, chosen, wide)
 
     def _adjustments(self, design: Design, draws: np.ndarray | None = None) -> Iterator[tuple[Label, np.ndarray]]:
         """Each term's part in η for each confounder and grouping column: `draws` × rows, or one line for the mean."""
@@ -149,12 +100,3 @@ class Attributions:
             for label, span in kind.spans(rows.domain)[1].items():
                 weights = means.mean(0, keepdim=True) if draws is None else drawn[draws]
                 yield label, (weights[:, span] @ kind.on(rows)[span]).numpy()
-
-    @cached_property
-    def _nodes(self) -> Nodes:
-        return Nodes(self.fit, self.structure.marginals)
-
-    def _linear_pieces(self, linear: LinearEffects, s: int) -> list[Averaged]:
-        joint, least = linear.products(s), max(kind.nodes for kind in self.fit.prior.linear)
-        rules = rules_for([], self.structure.marginals, joint, least)
-        return [Averaged(products, rules) for products in joint]

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from addgp.data.rows import subset
-from addgp.interpret.thinning import thinned
 from addgp.likelihoods import Given, Likelihood, Observations
 from addgp.likelihoods.censored import observing
 from addgp.posterior.fit import Fit
+from addgp.posterior.thinning import thinned
 
 
 @dataclass(frozen=True)

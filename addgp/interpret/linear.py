@@ -55,5 +55,9 @@ class LinearEffects:
             if coefficients[s].any()
         ]
 
+    def mean_products(self) -> list[Products]:
+        """Of the average of the draws."""
+        return [Products(B, each.mean(0), partial(self._factor, kind, B)) for kind, B, each in self._joint]
+
     def _factor(self, kind: LinearTerm, B: ColumnSet, k: int, values: Tensor) -> Tensor:
         return kind.factor(self.domain, B, B[k], values)

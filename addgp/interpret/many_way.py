@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from addgp.data.rows import ColumnSet
 from addgp.engines import Part
@@ -41,6 +42,8 @@ class Nodes:
         self.starts = self.sizes.cumsum() - self.sizes
         self.spans = {j: slice(a, a + size) for j, a, size in zip(self.B, self.starts, self.sizes, strict=True)}
         self.columns = torch.from_numpy(np.repeat(np.arange(len(self.B)), self.sizes))
+        weights = torch.from_numpy(self.weights).to(dtype).numpy()
+        self._averaging = sparse.csr_array((weights, np.arange(len(weights)), np.append(self.starts, len(weights))))
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Each column's, for values at the nodes."""
@@ -62,8 +65,8 @@ class Nodes:
         return found
 
     def averaged(self, factors: torch.Tensor) -> torch.Tensor:
-        weighted = factors * torch.from_numpy(self.weights).to(self.dtype)[:, None]
-        return factors.new_zeros(len(self.B), factors.shape[1]).index_add_(0, self.columns, weighted)
+        """Each column's means, for nodes × products."""
+        return torch.from_numpy(self._averaging @ factors.numpy())
 
 
 class AveragedJoint(Averaged):
@@ -101,7 +104,7 @@ class ManyWayAnova:
     ) -> dict[ColumnSet, float]:
         """Enter the s-th draw, and return what it adds to the variances of pairs."""
         nodes, spans = self.nodes, self.nodes.spans
-        pieces, sparse = [piece for part in parts for piece in nodes.pieces(part)], self._linear[s].copy()
+        pieces, narrow = [piece for part in parts for piece in nodes.pieces(part)], self._linear[s].copy()
         deviations = [
             {
                 j: piece.products.along(j, nodes.values[spans[j]]) - piece.means[j][:, None]
@@ -112,10 +115,10 @@ class ManyWayAnova:
         ]
         for piece, columns in zip(others, deviations, strict=True):
             for j, values in columns.items():
-                sparse[spans[j]] += piece.on_grid({j: values})
+                narrow[spans[j]] += piece.on_grid({j: values})
         main = np.sum([(piece.ratios @ piece.whole).real for piece in pieces], 0)
         tabulated.many_way = main
-        self.mains[:, s], self.trends[:, s] = nodes.means(main * (main + 2 * sparse)), nodes.means(main * self._lines)
+        self.mains[:, s], self.trends[:, s] = nodes.means(main * (main + 2 * narrow)), nodes.means(main * self._lines)
 
         named = self._named([part.basis.component for part in parts], deviations)
         counted = drawn = [(piece.ratios, piece.whole) for piece in pieces]
@@ -131,16 +134,22 @@ class ManyWayAnova:
         if not named:
             return {}
         at = np.concatenate([np.arange(spans[j].start, spans[j].stop) for j in named])
-        starts, sparse = np.searchsorted(at, [spans[j].start for j in named]), np.zeros((len(at), len(at)))
+        starts, narrow = np.searchsorted(at, [spans[j].start for j in named]), np.zeros((len(at), len(at)))
         places = {j: slice(a, a + spans[j].stop - spans[j].start) for j, a in zip(named, starts, strict=True)}
         for piece, columns in zip(others, deviations, strict=True):
             for i, j in combinations(columns, 2):
-                sparse[places[i], places[j]] += piece.on_grid({i: columns[i], j: columns[j]})
+                narrow[places[i], places[j]] += piece.on_grid({i: columns[i], j: columns[j]})
 
         def added(terms: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-            pairs = np.sum([((ratios[at] * whole) @ ratios[at].T).real for ratios, whole in terms], 0)
-            cells = pairs * (pairs + 2 * sparse) * np.outer(nodes.weights[at], nodes.weights[at])
-            upper = np.triu(np.add.reduceat(np.add.reduceat(cells, starts, 0), starts, 1), 1)
+            """The variances that the pairs gain, and their grids above the diagonal."""
+            pairs, upper, weights = np.zeros_like(narrow), np.zeros((len(named), len(named))), nodes.weights[at]
+            for ratios, whole in terms:
+                left, right = _real_factors(ratios if len(at) == len(ratios) else ratios[at], whole)
+                for own in list(places.values())[:-1]:
+                    pairs[own, own.stop :] += left[own] @ right[own.stop :].T
+            for k, own in enumerate(list(places.values())[:-1]):
+                cells = weights[own] @ (pairs[own] * (pairs[own] + 2 * narrow[own]))
+                upper[k] = np.add.reduceat(cells * weights, starts)
             return upper + upper.T, pairs
 
         sums, grids = added(drawn)
@@ -179,6 +188,14 @@ class ManyWayAnova:
             involving += ((ratios * (rest_of_row - 1 - partners)) @ whole).real
             unnamed += ((product - 1 - (ratios * (1 + partners / 2)).sum(0)) @ whole).real
         return np.square(involving).mean(1), float(np.square(unnamed).mean())
+
+
+def _real_factors(ratios: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two real matrices whose rows' products are the real parts of Σ weights·ratios_a·ratios_b."""
+    left = ratios * weights
+    return (
+        (left.view(left.real.dtype), ratios.conj().view(left.real.dtype)) if np.iscomplexobj(left) else (left, ratios)
+    )
 
 
 def split_parts(parts: tuple[Part, ...]) -> tuple[list[Part], list[Part]]:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import legendre
 from scipy import sparse
 
 from addgp.data.rows import ColumnSet, Rows, subset
+from addgp.data.shape_features import shape_features
 from addgp.interpret.linear import LinearEffects
 from addgp.interpret.marginals import Rule
 from addgp.posterior.fit import Fit
@@ -70,7 +70,10 @@ class Observed:
                 mains[places[position]] += coefficients[s] @ features
             else:
                 adjustments.append(coefficients[s] @ features)
-        f, table = self._functions[s], np.vstack([mains, *pairs.values(), *adjustments, np.zeros(self.n)])
+        f, table = (
+            self.fit.at_share_rows[self.draws[s]],
+            np.vstack([mains, *pairs.values(), *adjustments, np.zeros(self.n)]),
+        )
         table[-1] = (f - table.sum(0)) * has_rest
         table -= table.mean(1, keepdims=True)
         variances, parts = _apportioned(table / np.sqrt(self.n))
@@ -86,13 +89,6 @@ class Observed:
     def _places(self) -> dict[int, int]:
         """Of the predictors that have a main effect in every draw."""
         return {j: k for k, j in enumerate(dict.fromkeys([*self.many_way, *self.linear.coefficients]))}
-
-    @cached_property
-    def _functions(self) -> np.ndarray:
-        stored = [self.fit.draws[index].fitted for index in self.draws]
-        if self.fit.shown or any(values is None for values in stored):
-            return self.fit.functions.at(self.design)[1][self.draws]
-        return np.array(stored, dtype=float)
 
     @cached_property
     def _linear_mains(self) -> tuple[list[int], np.ndarray, np.ndarray, np.ndarray]:
@@ -153,12 +149,8 @@ class Observed:
         return self._imitators[pair]
 
     def _main_features(self, j: int) -> np.ndarray:
-        values, levels = self.design.unit[:, j], self.fit.encoder.level_counts[j]
-        if levels:
-            features = np.arange(levels)[:, None] == values
-        else:
-            polynomials = legendre.legvander(2 * values - 1, IMITATING_DEGREE).T
-            features = np.nan_to_num(polynomials)  # the constant then marks the values that are present
+        features = shape_features(self.design.unit[:, j], self.fit.encoder.level_counts[j], IMITATING_DEGREE)
+        features = np.nan_to_num(features)  # the constant then marks the values that are present
         return features - features.mean(1, keepdims=True)
 
 

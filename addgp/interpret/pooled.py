@@ -146,15 +146,6 @@ class PooledChecks(Checks):
             **flags, log_density=densities, pareto_k=by_row["pareto_k"].max(), reliable=by_row["reliable"].all()
         )
 
-    def _held_out(self, draws: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        owners, own = np.divmod(draws, len(self.members[0].fit.draws))
-        in_table, result = np.unique(self._sources, return_index=True)[1][rows], np.empty((3, len(draws), len(rows)))
-        exact = ~self.fit.problem.data.censored[rows]
-        for k, member in enumerate(self.members):
-            result[:, owners == k] = member._held_out(own[owners == k], member._sources[in_table])
-            result[2, owners == k] += np.log(self.response.scale / member.response.scale) * exact
-        return result
-
 
 @dataclass(frozen=True)
 class PooledConvergence(Convergence):

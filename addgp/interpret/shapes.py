@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -17,8 +18,9 @@ from addgp.interpret.anova import rules_for
 from addgp.interpret.attributions import Attributions
 from addgp.interpret.estimates import estimate, label_index, positions
 from addgp.interpret.linear import LinearEffects
-from addgp.interpret.many_way import split_parts
+from addgp.interpret.many_way import Nodes, split_parts
 from addgp.interpret.marginals import check_levels
+from addgp.interpret.mean_function import averaged_linear
 from addgp.interpret.products import Averaged, drawn_products
 from addgp.interpret.scenarios import cannot_interact, may_interact, quantiles_of, varied
 
@@ -135,7 +137,7 @@ class Shapes(Attributions):
             shown[j] = np.append(shown.get(j, []), values)
         linear = LinearEffects(fit, draws)
         for s, index in enumerate(draws):
-            pieces = self._linear_pieces(linear, s)
+            pieces = averaged_linear(fit, self.structure.marginals, linear.products(s))
             sparse, wide = split_parts(fit.drawn[index].parts)
             pieces += [piece for part in wide for piece in self._nodes.pieces(part)]
             for part in sparse:
@@ -165,6 +167,10 @@ class Shapes(Attributions):
         rows = np.unique(coordinates({j: self.fit.problem.design.unit[:, j] for j in grid.axes}), axis=0)
         radius = max(SUPPORT_RADIUS, 1.5 / math.sqrt(self.fit.problem.n))  # few rows leave holes by chance
         return (scipy.spatial.KDTree(rows).query(coordinates(grid.flat))[0] <= radius).reshape(grid.shape)
+
+    @cached_property
+    def _nodes(self) -> Nodes:
+        return Nodes(self.fit, self.structure.marginals)
 
     def _requested(self, j: int, values: Any) -> np.ndarray:
         unit = self.encoder.to_unit(j, values)

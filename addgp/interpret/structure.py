@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from addgp._util.arguments import check_count, check_fraction
-from addgp.data.rows import ColumnSet, evenly_spaced, scattered, subset
+from addgp.data.rows import ColumnSet, evenly_spaced
 from addgp.data.tables import Label
 from addgp.interpret.anova import Anova, affordable_draws, decompose
 from addgp.interpret.estimates import estimate, label_index, positions
@@ -179,10 +179,10 @@ class Structure:
     @cached_property
     def response_variances(self) -> np.ndarray:
         """What each kept draw's shares are shares of, on the model's scale."""
-        fit, problem = self.fit, self.fit.problem
+        fit = self.fit
 
         def explained() -> np.ndarray:
-            return fit.functions.at(subset(problem.design, scattered(problem.n, VARIANCE_ROWS)))[1].var(1)
+            return fit.at_share_rows.var(1)
 
         total = explained() + 1 if fit.shown else fit.likelihood.total_variance(self._data, self._given, explained)
         return np.broadcast_to(total, len(fit.draws))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from addgp.data.rows import ColumnSet, scattered, subset
+from addgp.data.rows import ColumnSet
 from addgp.interpret.anova import FEWEST_DRAWS, Anova, affordable_draws, decompose
-from addgp.interpret.structure import VARIANCE_ROWS, Structure
+from addgp.interpret.structure import Structure
 from addgp.posterior.combined import CombinedFit
 from addgp.posterior.fit import Fit
 
@@ -30,8 +30,7 @@ class WholeStructure(Structure):
     @cached_property
     def response_variances(self) -> np.ndarray:
         fit = self.fit
-        rows = subset(fit.problem.design, scattered(fit.problem.n, VARIANCE_ROWS))
-        explained = np.sum([weight * each.functions.at(rows)[1].var(1) for weight, each in self._weighted], 0)
+        explained = np.sum([weight * each.at_share_rows.var(1) for weight, each in self._weighted], 0)
         return np.asarray(fit.likelihood.total_variance(self._data, self._given, lambda: explained))
 
     def trends(self, columns: Any = None, *, level: float = 0.95) -> pd.DataFrame:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from addgp.data.rows import Domain
+from addgp.data.shape_features import shape_features
 
 Curves: TypeAlias = dict[int, np.ndarray]  # the coefficients of each predictor that has a curve
 
@@ -66,9 +66,9 @@ class Spread:
         return self._levels[id(curves)][1] if curves else 1.0
 
     def _expanded(self, j: int, values: np.ndarray) -> np.ndarray:
-        if levels := self.domain.encoder.level_counts[j]:
-            return np.where(values >= 0, LEVEL_SD * (np.arange(levels)[:, None] == values), np.nan)
-        return (legendre.legvander(2 * values.clip(0, 1) - 1, len(DEGREE_SDS))[:, 1:] * DEGREE_SDS).T
+        levels = self.domain.encoder.level_counts[j]
+        features = shape_features(values, levels, len(DEGREE_SDS))
+        return LEVEL_SD * features if levels else DEGREE_SDS[:, None] * features[1:]
 
 
 def bounded(logs: np.ndarray) -> np.ndarray:

@@ -41,8 +41,24 @@ class CombinedFit(Fit):
         return _CombinedFunctions([member.functions for member in self.members], self.weights)
 
     @cached_property
+    def row_by_row(self) -> Functions:
+        return _CombinedFunctions([member.row_by_row for member in self.members], self.weights)
+
+    @cached_property
+    def many_way_means(self) -> list[Part]:
+        weighted = zip(self.members, self.weights, strict=True)
+        return [replace(part, mean=weight * part.mean) for member, weight in weighted for part in member.many_way_means]
+
+    @cached_property
+    def at_share_rows(self) -> np.ndarray:
+        return np.tensordot(self.weights, [member.at_share_rows for member in self.members], 1)
+
+    @cached_property
     def further(self) -> list[Fit]:
         return self.members
+
+    def keeping(self, draws: int) -> Fit:
+        return CombinedFit([member.keeping(draws) for member in self.members], self.weights, self.baseline)
 
     def _summed(self, functions: Sequence[Function]) -> Function:
         """Its parts alone: linear terms are read from `functions`."""

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from addgp.data import Design
-from addgp.data.rows import evenly_spaced
 from addgp.data.translation import check_same_columns, translated
 from addgp.engines import Conditional, Function
 from addgp.posterior.fit import Fit
 from addgp.posterior.functions import Functions
+from addgp.posterior.thinning import thinned
 from addgp.storage.files import Record
 from addgp.storage.settings import described
 
@@ -22,14 +22,13 @@ def balanced(records: list[Record]) -> list[Record]:
         _check_alike(records[0], record, number)
     chains, kept = min(len(r.run.chains) for r in records), min(r.run.kept for r in records)
 
-    def thinned(record: Record) -> Record:
-        run = record.run
-        draws = [[chain[s] for s in evenly_spaced(run.kept, kept)] for chain in run.draws[:chains]]
-        wanted = kept if run.complete else run.wanted_draws
-        return replace(record, run=replace(run, chains=run.chains[:chains], draws=draws, wanted_draws=wanted))
+    def cut(record: Record) -> Record:
+        run = replace(record.run, chains=record.run.chains[:chains], draws=record.run.draws[:chains])
+        run = replace(run, wanted_draws=kept) if run.complete else run
+        return thinned(replace(record, run=run), chains * kept)
 
     # The first sets the rules for what matters, and those for many-way terms are the stricter.
-    return sorted(map(thinned, records), key=lambda record: not record.problem.priors[0].joint)
+    return sorted(map(cut, records), key=lambda record: not record.problem.priors[0].joint)
 
 
 def _check_alike(first: Record, other: Record, number: int) -> None:
@@ -74,6 +73,13 @@ class PooledFit(Fit):
     @cached_property
     def functions(self) -> Functions:
         return PooledFunctions(self, [member.functions for member in self.members])
+
+    @cached_property
+    def row_by_row(self) -> Functions:
+        return PooledFunctions(self, [member.row_by_row for member in self.members])
+
+    def keeping(self, draws: int) -> Fit:
+        return PooledFit([member.keeping(-(-draws // len(self.members))) for member in self.members])
 
     def arrange(self, functions: list[Function], seed: int) -> Functions:
         size = len(self.members[0].draws)

@@ -1,7 +1,7 @@
 """Predictions in the user's units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -13,9 +13,9 @@ from addgp.data.tables import as_frame
 from addgp.likelihoods import Gaussian, Given
 from addgp.likelihoods.censored import observing
 from addgp.likelihoods.reading import check_takes_offset, observations
-from addgp.posterior.fit import Fit
+from addgp.posterior.fit import Fit, short_of_overflow
 from addgp.posterior.mixture import Mixture
-from addgp.posterior.unfamiliar import warn_of_unfamiliar
+from addgp.posterior.unfamiliar import warn_of_unfamiliar, within_reach
 
 NOISE_DRAWS = 5
 
@@ -45,7 +45,7 @@ class Predictor:
         """The posterior mean of E[y | x], and with `return_std` its posterior sd, which leaves out the noise."""
         fit, (design, shift, factors) = self.fit, encode_rows(self.fit, X, offset)
         if fit.is_linear(scale) and not return_std:
-            return fit.to_user(fit.functions.mean(design) + shift + fit.baseline, Given(), scale)
+            return fit.to_user(fit.functions_for(design).mean(design) + shift + fit.baseline, Given(), scale)
         mean, sd = np.empty((2, len(shift)))
         for rows, at in fit.evaluate(design, shift, factors):
             if fit.is_linear(scale):
@@ -71,8 +71,9 @@ class Predictor:
         fit, noise, levels = self.fit, self._has_noise(noise, scale), [(1 - level) / 2, (1 + level) / 2]
         design, shift, factors = encode_rows(fit, X, offset, weights)
         limits = np.empty((2, len(shift)))
-        for rows, at in fit.evaluate(design, shift, factors * noise):
-            if not (noise or fit.is_linear(scale)) and (fit.further or not fit.likelihood.mean_follows_link):
+        by_ranks = not (noise or fit.is_linear(scale)) and (fit.further or not fit.likelihood.mean_follows_link)
+        for rows, at in (fit.evaluate if by_ranks else fit.for_quantiles)(design, shift, factors * noise):
+            if by_ranks:
                 limits[:, rows] = np.quantile(fit.to_user(at.eta, at.given), levels, axis=0)
                 continue
             quantiles = np.array(list(map(Mixture.of(fit.likelihood if noise else Gaussian(), at).quantile, levels)))
@@ -86,7 +87,7 @@ class Predictor:
             raise ValueError(f"q must hold levels between 0 and 1, as in [0.1, 0.5, 0.9]; got {q!r}.")
         design, shift, factors = encode_rows(fit, X, offset, weights)
         result = np.empty((len(shift), len(levels)))
-        for rows, at in fit.evaluate(design, shift, factors):
+        for rows, at in fit.for_quantiles(design, shift, factors):
             for k, values in enumerate(map(Mixture.of(fit.likelihood, at).quantile, levels)):
                 result[rows, k] = fit.response.above_floor(fit.response.decode(values), noise=True)
         return result
@@ -110,7 +111,7 @@ class Predictor:
             if isinstance(fit.likelihood, Gaussian) and fit.response.transform is None:
                 variances[rows] = fit.unit**2 * np.square(at.given.sigma).mean(0)
             else:  # a few responses from each draw serve for every law
-                drawn = [fit.response.decode(fit.likelihood.sample(at.eta, at.given, rng)) for _ in range(NOISE_DRAWS)]
+                drawn = [fit.response.decode(_responses(fit, at.eta, at.given, rng)) for _ in range(NOISE_DRAWS)]
                 variances[rows] = np.var(drawn, axis=0, ddof=1).mean(0)
         return np.sqrt(variances)
 
@@ -149,9 +150,9 @@ class Predictor:
         order = rng.permutation(kept) + kept * rng.integers(2, size=kept)
         chosen = np.resize(np.concatenate([order, (order + kept) % (2 * kept)]), draws)
         result = np.empty((draws, len(shift)))
-        for rows, at in fit.evaluate(design, shift, factors):
+        for rows, at in fit.evaluate(design, shift, factors, fit.functions):
             eta, given = at.eta[chosen], at.given.map(lambda values: values[chosen])
-            values = fit.likelihood.sample(eta, given, rng) if noise else eta
+            values = _responses(fit, eta, given, rng) if noise else eta
             result[:, rows] = self._responses_or_means(values, given, noise, scale)
         return result
 
@@ -195,6 +196,10 @@ class Predictor:
         return not (self.fit.is_linear(scale) and self.fit.likelihood.link) and noise and self.fit is self.whole
 
 
+def _responses(fit: Fit, eta: np.ndarray, given: Given, rng: np.random.Generator) -> np.ndarray:
+    return fit.likelihood.sample(short_of_overflow(fit.likelihood, eta), given, rng)
+
+
 def encode_rows(fit: Fit, X: Any, offset: Any, weights: Any = None) -> tuple[Design, np.ndarray, np.ndarray]:
     """New rows, their offsets on the model's scale, and their multiples of σ."""
     design, offset, weighted = fit.encoder.transform(X), check_offset(offset, X), weights is not None
@@ -208,4 +213,5 @@ def encode_rows(fit: Fit, X: Any, offset: Any, weights: Any = None) -> tuple[Des
             )
     n = len(design.unit)
     weights = np.full(n, 1.0 if weighted else fit.problem.typical_weight) if weights is None else weights
-    return design, np.zeros(n) if offset is None else offset / fit.unit, weights**-0.5
+    design = replace(design, always=within_reach(design.always, "A column in always or linear_only"))
+    return design, np.zeros(n) if offset is None else within_reach(offset / fit.unit, "offset"), weights**-0.5

@@ -7,13 +7,10 @@ import numpy as np
 
 from addgp._util.arguments import check_level
 from addgp.data import Design
-from addgp.data.rows import subset
 from addgp.likelihoods import Survival
 from addgp.posterior.fit import Fit
 from addgp.posterior.prediction import encode_rows
 from addgp.posterior.unfamiliar import ExtrapolationWarning
-
-ROWS_AT_ONCE = 200
 
 
 def survival(fit: Fit, X: Any, times: Any, *, offset: Any = None) -> np.ndarray:
@@ -33,8 +30,7 @@ def survival_interval(
 def curves(fit: Fit, design: Design, shift: np.ndarray, times: np.ndarray, level: float | None = None) -> np.ndarray:
     """The mean, and with a `level` the two ends of its band: 1 or 3 × rows × times."""
     law, found = survival_law(fit), np.empty((3 if level else 1, len(shift), len(times)))
-    for rows in (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(shift), ROWS_AT_ONCE)):
-        at = fit.at(subset(design, rows), shift[rows])
+    for rows, at in fit.evaluate(design, shift, np.ones(len(shift))):
         for k, drawn in enumerate(law.curves(times, at.eta, at.given)):
             found[0, rows, k] = drawn.mean(0)
             if level:

@@ -11,6 +11,7 @@ from addgp.data.tables import as_frame, listing, plain
 from addgp.posterior.fit import Fit
 
 FAR = 1.0  # in training ranges beyond the nearer end
+FARTHEST_SDS = 1e100  # the variance of f would soon overflow
 
 
 class ExtrapolationWarning(UserWarning):
@@ -45,6 +46,17 @@ def warn_of_unfamiliar(encoder: Encoder, design: Design, X: Any) -> None:
             ExtrapolationWarning,
             stacklevel=4,
         )
+
+
+def within_reach(values: np.ndarray, subject: str) -> np.ndarray:
+    """Standardised values that enter f through a straight line, which nothing else bounds."""
+    if np.abs(values).max(initial=0.0) > FARTHEST_SDS:
+        warnings.warn(
+            f"{subject} has a value over {FARTHEST_SDS:g} standard deviations out. It counts as that far.",
+            ExtrapolationWarning,
+            stacklevel=4,
+        )
+    return values.clip(-FARTHEST_SDS, FARTHEST_SDS)
 
 
 def _cells(encoder: Encoder, design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

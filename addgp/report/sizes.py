@@ -21,9 +21,9 @@ from addgp.interpret.findings import Findings
 from addgp.interpret.pooled import PooledFindings
 from addgp.interpret.scenarios import spread_quantiles
 from addgp.interpret.shapes import Grid
-from addgp.interpret.thinning import thinned
 from addgp.posterior.combined import class_fits
 from addgp.posterior.fit import Fit
+from addgp.posterior.thinning import thinned
 from addgp.report.words import value_texts
 
 MOST_PREDICTORS, MOST_PAIRS = 8, 2
