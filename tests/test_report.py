@@ -172,6 +172,7 @@ def test_an_offset_and_a_wild_row_earn_no_credit_and_no_blame():
     y = outcome_cases.outcome("default", X, 1)[0] + 1e4 * (np.arange(100) == 7)
     scores = quick(AddGP(), X, y, chains=1).summary().to_dict()["prediction"]
     assert (scores["wild_rows"], scores["rmse"], scores["beats_baseline"]) == (1, pytest.approx(0.5, rel=0.2), True)
+    assert scores["rmse_of_all"] == pytest.approx(1e3, rel=0.01)
 
 
 def test_intervals_that_are_too_narrow_are_flagged_and_a_ban_on_interactions_is_no_finding():
@@ -187,6 +188,7 @@ def test_numbers_and_wide_characters_are_laid_out():
     assert value_texts([1987, 1990]) == ["1987", "1990"] and value_texts([1000.1, 1000.9]) == ["1000.1", "1000.9"]
     assert value_texts([-1e-15, 52300.0]) == ["0", "52,300"]
     assert value_texts(["2020-01-01 08:00:00", "2020-01-01 17:30:00"])[1] == "2020-01-01 17:30:00"
+    assert value_texts(["0 days 21:36:00.000001", "2 days 00:00:00"]) == ["0 days 21:36:00", "2 days"]
     _, *lines = str(Table("", ["name", "n"], "<>", [["气温", "1"], ["토양 종류", "22"]])).splitlines()
     assert list(map(width, lines)) == [15] * 3
 

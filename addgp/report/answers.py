@@ -13,6 +13,7 @@ from addgp.report.words import alike, counted, listed
 Facts = dict[str, Any]
 MOST_SIZES, MOST_SETS, MOST_GROSS_ERRORS, FEW_NAMES = 6, 5, 3, 4
 NOTABLE_SHARE, CANCELLING_SHARE = 0.05, 2.0
+LIKELY, SURE = 0.75, 0.9
 FEWEST_EFFECTIVE_DRAWS = 100
 
 
@@ -50,9 +51,12 @@ def what_matters(f: Facts) -> Answer:
     counts = [f"{len(selected):,} of {counted(f['predictors'], 'predictor')}"] * bool(selected)
     counts += [f"{len(lines)} fitted as a straight line"] * bool(lines)
     rest = [name for name in selected + lines if name not in {entry["name"] for entry in entries}]
-    more = [f"{'Also: ' * bool(entries)}{listed(rest)}."] * bool(rest) + _without_a_name(f)
+    more = [f"{'Also: ' * bool(entries)}{listed(rest)}."] * bool(rest)
+    unsure = [f"{each['name']} ({each['probability']:.0%})" for each in f["selected"] if each["probability"] < SURE]
+    more += [f"Less sure to matter: {listed(unsure, FEW_NAMES)}."] * bool(unsure) + _without_a_name(f)
     reach = max((abs(entry[end]) for entry in entries for end in ("lower", "upper")), default=0.0) or 1.0
-    lead = f"How {f['measure']} changes with each, averaged over the rest ({f['level']:.0%} intervals):"
+    lead = f"How {f['measure']} changes with {'each' if len(entries) > 1 else 'it'}, averaged over the rest "
+    lead += f"({f['level']:.0%} intervals):"
     return Answer(
         "What matters?",
         f"{', and '.join(counts) or 'No single predictor clearly does'}.",
@@ -86,18 +90,19 @@ def probable_terms(f: Facts) -> list[Facts]:
 def _alone(f: Facts, entry: Facts) -> str:
     main: Facts = next((effect for effect in f["effects"] if effect["term"] == [entry["column"]]), {})
     with_others = [effect["share"] for effect in _interactions(f) if entry["column"] in effect["term"]]
-    if not entry["clear"]:
+    if entry["sign_probability"] < LIKELY:
         return "shows no clear change over its usual values" + ", but it interacts" * bool(with_others)
-    unit = " points" * f["measure_is_chance"]
-    mean, *limits = _amounts(f, abs(entry["mean"]), *sorted([abs(entry["lower"]), abs(entry["upper"])]))
-    text = f"{_move(entry)}{_direction(entry['mean'])} {mean}{unit} ({' to '.join(limits)})"
+    sign, unit = -1 if entry["mean"] < 0 else 1, " points" * f["measure_is_chance"]
+    mean, *limits = _amounts(f, abs(entry["mean"]), *sorted([sign * entry["lower"], sign * entry["upper"]]))
+    text = _move(entry) + "probably " * (not entry["clear"])
+    text += f"{_direction(entry['mean'])} {mean}{unit} ({' to '.join(limits)})"
     if entry["outcomes"]:
         text += ", from {} to {}".format(*(map(_share, entry["outcomes"]) if unit else alike(*entry["outcomes"])))
     if with_others and sum(with_others) > main.get("share", 0.0):
         return f"{text}; mostly it interacts"
-    if len(entry["course"]) > 1:
+    if len(entry["course"] or ()) > 1:
         return f"{text}; it {', then '.join(entry['course'])}"
-    if entry["outcomes"] or None in (entry["start"], entry["end"]):  # a shape is that of the known values, on the link
+    if entry["outcomes"] or entry["course"] is None:  # the effects' shapes are those behind the link
         return text
     shape = main.get("shape")
     return text + ", close to linear" * (shape in STRAIGHT_SHAPES) + ", along a curve" * (shape == "nonlinear")
@@ -160,11 +165,12 @@ def how_well(f: Facts) -> Answer:
     verdict, proof = _errors(s) if s["rmse"] is not None else _hits(s) if s["accuracy"] is not None else _ranks(f, s)
     more = [f"With each row predicted from the others, {proof}."]
     if s["wild_rows"]:
-        more[0] += f" That leaves out {counted(s['wild_rows'], 'wild row')}."
+        of_all = "" if s["rmse_of_all"] is None else f"; over all rows it is {number(s['rmse_of_all'])}"
+        more[0] += f" That leaves out {counted(s['wild_rows'], 'wild row')}{of_all}."
     if known := f["adjusted_for"] + f["groups"]:
-        more[0] += f" The predictions use {listed(known, FEW_NAMES)} too."
+        more[0] += f" It has the help of {listed(known, FEW_NAMES, ' and ')}."
     if noise := f["noise"]:
-        along = f" with {listed(noise['names'], FEW_NAMES)}" * bool(noise["names"])
+        along = f" with {listed(noise['names'], FEW_NAMES, ' and ')}" * bool(noise["names"])
         more.append(f"The noise varies{along}: its sd runs from {number(noise['low'])} to {number(noise['high'])}.")
     return Answer(question, verdict if s["beats_baseline"] else "Not clearly better than a plain guess.", more)
 
@@ -186,7 +192,7 @@ def _hits(s: Facts) -> tuple[str, str]:
         proof += f". It ranks two rows of different classes correctly {_against_a_coin(s)}"
     if s["accuracy"] > s["baseline_accuracy"] and right != plain:
         return f"It gets {right} of rows right.", proof
-    return "Its chances are better than a plain guess.", proof
+    return "Its probabilities beat a plain guess.", proof
 
 
 def _ranks(f: Facts, s: Facts) -> tuple[str, str]:
@@ -207,45 +213,45 @@ def _share(share: float) -> str:
 
 
 def whether_to_trust(f: Facts, notes: int) -> Answer:
-    runs = f"its {f['chains']} separate runs" if f["chains"] > 1 else "the two halves of its run"
-    if f["converged"] is None:
-        lead = "The computation was too short to check. Run it with more draws."
-    elif f["converged"]:
-        few = any(d["ess"] < FEWEST_EFFECTIVE_DRAWS for d in f["diagnostics"] if d["name"] != "K" and d["ess"])
-        lead = f"The computation has settled: {runs} agree." + " More draws would steady the intervals." * few
-    else:
-        lead = f"The computation has not settled: {runs} disagree, so probabilities and intervals are rough. Run it "
-        lead += "again with more warmup and draws."
-    doubts = ["It was interrupted before its end."] * (not f["complete"])
-    more: list[str] = []
+    """The reasons for a verdict come first."""
+    checks = [(not f["converged"], _settling(f))]  # each with whether it is a cause for doubt
+    if not f["complete"]:
+        checks.append((True, "It was interrupted before its end."))
     if s := f["prediction"]:
-        if s["coverage"] is None:
-            proof = (
-                f"it expected to get {_share(s['expected_accuracy'])} of rows right, and got {_share(s['accuracy'])}"
-            )
-        else:
-            proof = f"{COVERAGE:.0%} prediction intervals held {_share(s['coverage'])} of left-out rows"
-        (doubts if s["uncertainty"] == "too small" else more).append(
-            f"Its stated uncertainty is {s['uncertainty']}: {proof}."
-        )
+        checks.append((s["uncertainty"] == "too small", f"Its stated uncertainty is {s['uncertainty']}: {_proof(s)}."))
         if s["unreliable_rows"] > MOST_UNRELIABLE * s["rows"]:
-            more.append(
-                f"The check is rough for {s['unreliable_rows']:,} rows that sway the fit, so it may flatter the model."
-            )
+            rows = counted(s["unreliable_rows"], "single row")
+            checks.append((True, f"It leans on {rows}, so it may predict worse than it seems."))
     if f["total_own_share"] > CANCELLING_SHARE:
-        doubts.append(
-            "Predictors are so correlated that their effects cancel. Single effects say little here, so rely on "
-            "predictions and on contrasts between real rows."
-        )
-    more += _gross_errors(f["outliers"])
-    closing = "Effects are associations, and need not be causes."
-    more.append(closing + f" See also the {counted(notes, 'note').removeprefix('1 ')} below." * bool(notes))
-    verdict, tone = ("With care.", "care") if doubts else ("Yes, as far as these checks can tell.", "good")
+        advice = "Single effects say little here, so rely on predictions and on contrasts between real rows."
+        checks.append((True, f"Predictors are so correlated that their effects cancel. {advice}"))
+    checks.sort(key=lambda check: not check[0])
+    verdict, tone = ("With care.", "care") if checks[0][0] else ("Yes, as far as these checks can tell.", "good")
     if not f["converged"]:
         verdict, tone = "Not yet.", "bad"
-    return Answer(
-        "Can it be trusted?", verdict, [*doubts, lead, *more] if f["converged"] else [lead, *doubts, *more], tone=tone
+    closing = "Effects are associations, and need not be causes."
+    closing += f" See also the {counted(notes, 'note').removeprefix('1 ')} below." * bool(notes)
+    reasons = [*(sentence for _, sentence in checks), *_gross_errors(f["outliers"]), closing]
+    return Answer("Can it be trusted?", verdict, reasons, tone=tone)
+
+
+def _settling(f: Facts) -> str:
+    runs = f"its {f['chains']} separate runs" if f["chains"] > 1 else "the two halves of its run"
+    if f["converged"] is None:
+        return "The computation was too short to check. Run it with more draws."
+    if f["converged"]:
+        few = any(d["ess"] < FEWEST_EFFECTIVE_DRAWS for d in f["diagnostics"] if d["name"] != "K" and d["ess"])
+        return f"The computation has settled: {runs} agree." + " More draws would steady the intervals." * few
+    return (
+        f"The computation has not settled: {runs} disagree, so probabilities and intervals are rough. Run it again "
+        "with more warmup and draws."
     )
+
+
+def _proof(s: Facts) -> str:
+    if s["coverage"] is None:
+        return f"it expected to get {_share(s['expected_accuracy'])} of rows right, and got {_share(s['accuracy'])}"
+    return f"{COVERAGE:.0%} prediction intervals held {_share(s['coverage'])} of left-out rows"
 
 
 def _gross_errors(wrong: list[Facts]) -> list[str]:

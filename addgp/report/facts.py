@@ -45,7 +45,8 @@ def _facts(findings: Findings) -> dict[str, Any]:
     parameters = findings.tables.draws().drop(columns=["chain", "draw", *(k.heading or k.name for k in optional)])
     left_out = findings.encoder.left_out
     importance, effects = findings.structure.importance(level=LEVEL), _effects(findings)
-    selected, shares = findings.structure.select(FDR), dict(zip(importance.index, importance["share"], strict=True))
+    selected = findings.structure.select(FDR)
+    shares, chances = importance["share"].to_dict(), importance["probability"].to_dict()
     probable = sorted((effect for effect in effects if effect["probability"] > 0.5), key=lambda each: -each["share"])
     pairs = [effect["term"] for effect in probable if len(effect["term"]) == 2]
     leading = importance.sort_values(["probability", "share"], ascending=False).iloc[:LEADING_PREDICTORS]
@@ -89,7 +90,9 @@ def _facts(findings: Findings) -> dict[str, Any]:
         "may_interact": _may_interact(findings),
         "unnamed_share": _unnamed_share(findings),
         "fdr": FDR,
-        "selected": [{"column": label, "name": findings.name_of(label)} for label in selected],
+        "selected": [
+            {"column": label, "name": findings.name_of(label), "probability": chances[label]} for label in selected
+        ],
         **{f"{kind.name}_term": _optional_term(findings, kind.name) for kind in described},
         "coefficients": _records(findings.contrasts.coefficients(level=LEVEL)),
         "imputations": len(findings.members),

@@ -10,10 +10,15 @@ from addgp.interpret.findings import Findings
 from addgp.likelihoods import Observations, Student
 from addgp.posterior.fit import Fit
 
+MEASURES = (
+    *("rmse", "rmse_of_all", "baseline_rmse", "r_squared"),
+    *("accuracy", "baseline_accuracy", "expected_accuracy", "concordance", "coverage"),
+)
 COVERAGE = 0.9
 BETTER_ERRORS = 2.0  # a gain counts from so many standard errors
 # Stated uncertainty is off if it misses by so many standard errors, and by enough to matter.
 OFF_ERRORS, OFF_SHARE = 3.0, 0.03
+WIDEST_MARGIN = 0.15
 
 
 def score_facts(findings: Findings) -> dict[str, Any] | None:
@@ -34,15 +39,13 @@ def score_facts(findings: Findings) -> dict[str, Any] | None:
         scores = _order_scores(table, data)
     else:
         scores = _number_scores(table, data, fit)
+        scores["rmse_of_all"] = _number_scores(every, findings.problem.data.subset(rows), fit)["rmse"]
     if "correct" in table:
         hits, expected = table["correct"], table["top_probability"]
     else:
         hits, expected = (table["pit"] - 0.5).abs() <= COVERAGE / 2, pd.Series(COVERAGE, table.index)
         scores["coverage"] = hits.mean()
-    gap, error = (hits - expected).mean(), np.sqrt((expected * (1 - expected)).mean() / len(table))
-    is_off = abs(gap) > max(OFF_ERRORS * error, OFF_SHARE)
-    absent = "rmse baseline_rmse r_squared accuracy baseline_accuracy expected_accuracy concordance coverage"
-    return dict.fromkeys(absent.split()) | {
+    return dict.fromkeys(MEASURES) | {
         "rows": len(every),
         "wild_rows": (~usual).sum(),
         "unreliable_rows": (~table["reliable"]).sum(),
@@ -50,9 +53,17 @@ def score_facts(findings: Findings) -> dict[str, Any] | None:
         "weighted": data.weights is not None,
         "log_density": table["log_density"].mean(),
         "log_density_error": table["log_density"].sem(),
-        "uncertainty": "about right" if not is_off else "too small" if gap < 0 else "too large",
+        "uncertainty": _uncertainty(hits, expected),
         **scores,
     }
+
+
+def _uncertainty(hits: pd.Series, expected: pd.Series) -> str:
+    """From how often the model was right, and how often it expected to be."""
+    gap, margin = (hits - expected).mean(), OFF_ERRORS * np.sqrt((expected * (1 - expected)).mean() / len(hits))
+    if abs(gap) > max(margin, OFF_SHARE):
+        return "too small" if gap < 0 else "too large"
+    return "about right" if margin <= WIDEST_MARGIN else "hard to check on so few rows"
 
 
 def _number_scores(table: pd.DataFrame, data: Observations, fit: Fit) -> dict[str, Any]:

@@ -75,7 +75,7 @@ class Plan:
 
     term: Term
     about: int
-    course: list[str]
+    course: list[str] | None  # None where there is no shape to tell
 
 
 def size_facts(findings: Findings, level: float, selected: list[Label], pairs: list[Any]) -> dict[str, Any]:
@@ -128,8 +128,9 @@ def _plans(findings: Findings, terms: list[Term], on_curves: bool) -> Iterator[P
             sizes = np.abs(changes[:, :, None] - changes[:, :, :, None]) * weights[..., None]
         if sizes.any():
             *ends, about = map(int, np.unravel_index(sizes.argmax(), sizes.shape))
-            is_curve = len(term) == 1 and not (findings.encoder.column(term[0].label).levels or mean.shape[-1] > 1)
-            course = _course(draws[:, ~np.isnan(term[0].values), 0]) if is_curve else []
+            known = ~np.isnan(term[0].values)
+            is_curve = len(term) == mean.shape[-1] == 1 and known.sum() > 2 and known[ends].all()
+            course = _course(draws[:, known, 0]) if is_curve and term[0].label in findings.encoder.exposures else None
             yield Plan(tuple(points.ends(*ends[2 * k : 2 * k + 2]) for k, points in enumerate(term)), about, course)
 
 
@@ -185,7 +186,9 @@ def _entry(findings: Findings, plan: Plan, draws: np.ndarray, level: float, has_
     if len(term) == 1 and findings.encoder.column(term[0].label).levels and np.diff(draws).mean() < 0:
         term, draws = (term[0].ends(1, 0),), draws[:, ::-1]  # levels have no order, and a rise reads more easily
     changes = draws[:, 1] - draws[:, 0]
-    entry = _span(findings, term[0]) | estimate(changes if len(term) == 1 else np.diff(changes)[:, 0], level)
+    told = changes if len(term) == 1 else np.diff(changes)[:, 0]
+    entry = _span(findings, term[0]) | estimate(told, level)
+    entry["sign_probability"] = (np.sign(told) * np.sign(entry["mean"]) > 0).mean()
     entry["clear"] = entry["lower"] > 0 or entry["upper"] < 0
     entry["class"] = findings.response.labels[plan.about] if findings.fit.is_several else None
     if len(term) > 1:

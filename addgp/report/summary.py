@@ -75,7 +75,7 @@ class Summary:
         return (
             f"{f['table_rows']:,} rows, {counted(f['predictors'], 'predictor')}"
             + f", pooled from {f['imputations']} imputed tables" * (f["imputations"] > 1)
-            + f", adjusted for {listed(f['adjusted_for'])}" * bool(f["adjusted_for"])
+            + f", adjusted for {listed(f['adjusted_for'], last=' and ')}" * bool(f["adjusted_for"])
             + ("" if f["complete"] else " (incomplete)")
         )
 
@@ -134,7 +134,7 @@ class Summary:
         s, total = self.facts["prediction"], self.facts["table_rows"]
         measures: list[tuple[str, Any, Any, Any]] = [
             ("Typical error (RMSE)", number, s["rmse"], s["baseline_rmse"]),
-            ("Variation explained (R²)", percent, s["r_squared"], 0.0),
+            ("Variation explained (R²)", "{:.1%}".format, s["r_squared"], 0.0),
             ("Rows classified correctly", "{:.1%}".format, s["accuracy"], s["baseline_accuracy"]),
             ("Pairs ranked correctly (concordance, AUC)", "{:.1%}".format, s["concordance"], 0.5),
             (f"Rows inside their {COVERAGE:.0%} interval", "{:.1%}".format, s["coverage"], None),

@@ -9,6 +9,8 @@ from addgp._util.text import number, printable
 from addgp._util.width import width, wrapped
 
 MOST_NAMES, WIDTH = 12, 80
+# A date's time of day and a duration's empty one, then fractions of a second.
+TIME_DETAILS = (r"(?<=-\d\d)[T ].*| 00:00:00$|\.\d+", r"\.\d+")
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(names: list[str], most: int = MOST_NAMES) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def listed(names: list[str], most: int = MOST_NAMES, last: str = ", ") -> str:
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return last.join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
 
 
 def interval(entry: dict[str, Any], form: Any = number, prefix: str = "") -> str:
@@ -61,8 +65,9 @@ def alike(*values: float, digits: int = 3) -> list[str]:
 def value_texts(ends: list[Any]) -> list[str]:
     """Two numbers, or dates or durations as text, with little more detail than tells them apart."""
     if any(isinstance(end, str) for end in ends):
-        days = [re.sub(r"[T ]\d\d:.*", "", printable(end)) for end in ends]
-        return days if days[0] != days[1] else [re.sub(r"\.\d+", "", printable(end)) for end in ends]
+        texts = list(map(printable, ends))
+        shorter = ([re.sub(detail, "", text) for text in texts] for detail in TIME_DETAILS)
+        return next((both for both in shorter if both[0] != both[1]), texts)
     known = [end for end in ends if end is not None]
     gap = max(known, default=0) - min(known, default=0)
     return [printable(end) if end is None else _told_apart(end, gap) for end in ends]
