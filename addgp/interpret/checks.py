@@ -23,7 +23,7 @@ FEWEST_LOO_DRAWS = 25  # a Pareto tail cannot be fitted to fewer
 MOST_UNRELIABLE = 0.05  # of the rows
 STRATA = 6
 # A draw costs about half of what drawing it did, so a quick look takes a fixed part of them.
-QUICK_THINNING, QUICK_DRAWS, QUICK_ROWS = 8, 100, 2000
+QUICK_THINNING, QUICK_DRAWS, QUICK_ROWS = 12, 100, 2000
 
 
 def largest_pareto_k(draws: int) -> float:
@@ -60,7 +60,7 @@ class Checks:
         if unreliable > MOST_UNRELIABLE * len(table):
             warnings.warn(
                 f"{unreliable} of {len(table)} rows sway the fit so much (Pareto k too high for so many draws) that "
-                "their leave-one-out densities are optimistic. See leave_one_out(), or check on held-out rows.",
+                "their leave-one-out densities are rough. See leave_one_out(), or check on held-out rows.",
                 stacklevel=2,
             )
         return table["log_density"].to_numpy(copy=True)

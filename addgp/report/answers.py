@@ -221,7 +221,7 @@ def whether_to_trust(f: Facts, notes: int) -> Answer:
         checks.append((s["uncertainty"] == "too small", f"Its stated uncertainty is {s['uncertainty']}: {_proof(s)}."))
         if s["unreliable_rows"] > MOST_UNRELIABLE * s["rows"]:
             rows = counted(s["unreliable_rows"], "single row")
-            checks.append((True, f"It leans on {rows}, so it may predict worse than it seems."))
+            checks.append((True, f"It leans on {rows}, so the check of its predictions is rough."))
     if f["total_own_share"] > CANCELLING_SHARE:
         advice = "Single effects say little here, so rely on predictions and on contrasts between real rows."
         checks.append((True, f"Predictors are so correlated that their effects cancel. {advice}"))
