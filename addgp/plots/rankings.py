@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from addgp._util.arguments import check_count
 from addgp.interpret.findings import Findings
 from addgp.plots import canvas
-from addgp.plots.canvas import Page
 
 
-def plot_inclusion(findings: Findings, top: int = 20, ax: Axes | Page | None = None) -> Axes:
+def plot_inclusion(findings: Findings, top: int = 20, ax: Axes | None = None) -> Axes:
     check_count("top", top, 1)
     table = findings.structure.importance().join(findings.structure.bayes_factors())
     table = table[[label not in findings.encoder.left_out for label in table.index]]
@@ -32,7 +31,7 @@ def plot_inclusion(findings: Findings, top: int = 20, ax: Axes | Page | None = N
     return ax
 
 
-def plot_interactions(findings: Findings, top: int = 12, level: float = 0.95, ax: Axes | Page | None = None) -> Axes:
+def plot_interactions(findings: Findings, top: int = 12, level: float = 0.95, ax: Axes | None = None) -> Axes:
     check_count("top", top, 1)
     effects = findings.structure.effects(level=level)
     shown = effects.loc[[len(term) > 1 for term in effects["term"]]].iloc[:top]

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import special
 
 from addgp._util.text import printable
+from addgp.data.rows import scattered, subset
 from addgp.data.tables import Label, plain
 from addgp.interpret.averages import Setting, average
 from addgp.interpret.estimates import estimate
@@ -21,13 +22,14 @@ from addgp.interpret.findings import Findings
 from addgp.interpret.pooled import PooledFindings
 from addgp.interpret.scenarios import spread_quantiles
 from addgp.interpret.shapes import Grid
+from addgp.interpret.strata import Sample
 from addgp.posterior.combined import class_fits
 from addgp.posterior.fit import Fit
 from addgp.posterior.thinning import thinned
 from addgp.report.words import value_texts
 
 MOST_PREDICTORS, MOST_PAIRS = 8, 2
-FIRST_DRAWS, AVERAGED_DRAWS = 12, 100
+FIRST_DRAWS, AVERAGED_DRAWS, AVERAGED_ROWS = 12, 100, 3000
 ALONE, PAIRED = ([0.1, 0.3, 0.5, 0.7, 0.9], 15), ([0.1, 0.5, 0.9], 4)  # a number's quantiles, and the most levels
 USUAL_SHARE = 0.2  # of the rows; a rarer level, or a missing value, must differ more to be the one that is told
 SURE_SDS = 3.0
@@ -176,7 +178,10 @@ def _averages(findings: Findings, fit: Fit, terms: list[Term]) -> list[np.ndarra
         Setting([{points.label: values.ravel() for points, values in zip(term, mesh, strict=True)}], None)
         for term, mesh in zip(terms, meshes, strict=True)
     ]
-    found = average(fit, findings.sample, settings, None, None, None, fit.is_linear("response"))
+    sources = findings.sample.sources.ravel()
+    rows, own = np.unique(sources[scattered(len(sources), AVERAGED_ROWS)], return_inverse=True)
+    sample = Sample(findings.encoder, subset(findings.sample.design, rows), own[None])
+    found = average(fit, sample, settings, None, None, None, fit.is_linear("response"))
     means = found.means or [fit.unit * links for links in found.links]  # the latter up to a constant
     return [draws.reshape(-1, *mesh[0].shape) for draws, mesh in zip(means, meshes, strict=True)]
 
