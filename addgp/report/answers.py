@@ -90,7 +90,8 @@ def probable_terms(f: Facts) -> list[Facts]:
 def _alone(f: Facts, entry: Facts) -> str:
     main: Facts = next((effect for effect in f["effects"] if effect["term"] == [entry["column"]]), {})
     with_others = [effect["share"] for effect in _interactions(f) if entry["column"] in effect["term"]]
-    if entry["sign_probability"] < LIKELY:
+    mostly_interacts = bool(with_others) and sum(with_others) > main.get("share", 0.0)
+    if not entry["clear"] and (mostly_interacts or entry["sign_probability"] < LIKELY):
         return "shows no clear change over its usual values" + ", but it interacts" * bool(with_others)
     sign, unit = -1 if entry["mean"] < 0 else 1, " points" * f["measure_is_chance"]
     mean, *limits = _amounts(f, abs(entry["mean"]), *sorted([sign * entry["lower"], sign * entry["upper"]]))
@@ -98,7 +99,7 @@ def _alone(f: Facts, entry: Facts) -> str:
     text += f"{_direction(entry['mean'])} {mean}{unit} ({' to '.join(limits)})"
     if entry["outcomes"]:
         text += ", from {} to {}".format(*(map(_share, entry["outcomes"]) if unit else alike(*entry["outcomes"])))
-    if with_others and sum(with_others) > main.get("share", 0.0):
+    if mostly_interacts:
         return f"{text}; mostly it interacts"
     if len(entry["course"] or ()) > 1:
         return f"{text}; it {', then '.join(entry['course'])}"
