@@ -172,7 +172,9 @@ def how_well(f: Facts) -> Answer:
         more[0] += f" It has the help of {listed(known, FEW_NAMES, ' and ')}."
     if noise := f["noise"]:
         along = f" with {listed(noise['names'], FEW_NAMES, ' and ')}" * bool(noise["names"])
-        more.append(f"The noise varies{along}: its sd runs from {number(noise['low'])} to {number(noise['high'])}.")
+        scale = "" if f["effects_on"] == printable(f["response"]) else f" in {f['effects_on']}"
+        ends = f"from {number(noise['low'])} to {number(noise['high'])}"
+        more.append(f"The noise varies{along}: its sd{scale} runs {ends}.")
     return Answer(question, verdict if s["beats_baseline"] else "Not clearly better than a plain guess.", more)
 
 
