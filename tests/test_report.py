@@ -85,9 +85,9 @@ def test_the_report_is_one_file_of_plain_text_and_pictures(likelihood, tmp_path)
 
 
 def test_a_loaded_model_writes_the_same_report(tmp_path):
-    fitted("bernoulli").save(tmp_path / "model")
+    outcome_cases.fitted("bernoulli").save(tmp_path / "model")
     again = report_of(addgp.load(tmp_path / "model"), tmp_path)
-    first = report_of(fitted("bernoulli"), tmp_path)
+    first = report_of(outcome_cases.fitted("bernoulli"), tmp_path)
     assert (again.texts, again.links) == (first.texts, first.links)
 
 
