@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from addgp.data import Design
 from addgp.data.population import EXACT_ROWS, representatives
-from addgp.data.rows import evenly_spaced, subset
+from addgp.data.rows import subset
 from addgp.data.tables import Label
 from addgp.interpret.scenarios import stacked, typical_row
 from addgp.interpret.strata import Population, Sample, Strata
@@ -57,11 +57,10 @@ def average(
     masses = [population.weights] if strata is None else strata.weights(population)
     rows, weights = _thinned(fit, base, population, masses, linear)
 
+    people = {rest: _populated(fit, row, population, rows) for rest, row in typical.items()}
+
     def crossed(block: dict[Label, np.ndarray], rest: float | None) -> Design:
-        count = _count(block)
-        design = subset(typical[_quantile(rest)], np.zeros(count * len(rows), dtype=int))
-        for label, values in population.values.items():
-            encoder.put(design, label, np.tile(values[rows], count))
+        design = subset(people[_quantile(rest)], np.tile(np.arange(len(rows)), _count(block)))
         for label, values in block.items():
             encoder.put(design, label, np.repeat(values, len(rows)))
         return design
@@ -75,6 +74,14 @@ def average(
     cuts = np.cumsum([setting.count for setting in settings[:-1]])
     links, *means = (np.split(values.swapaxes(1, 2), cuts, axis=2) for values in np.concatenate(found, axis=2))
     return Averages(links, means[0] if means else None)
+
+
+def _populated(fit: Fit, row: Design, population: Population, rows: np.ndarray) -> Design:
+    """Copies of a row, with the population's columns as these of its rows have them."""
+    design = subset(row, np.zeros(len(rows), dtype=int))
+    for label, values in population.values.items():
+        fit.encoder.put(design, label, values[rows])
+    return design
 
 
 def _count(block: dict[Label, np.ndarray]) -> int:
@@ -108,10 +115,7 @@ def _thinned(
     finest = FINEST_MANY_WAY_BINS if fit.prior.joint else FINEST_BINS
     bins = [min(finest, max(1, BINS // len(numbers))) for _ in numbers]
     if not linear and len(columns) > 1 and len(masses[0]) > EXACT_ROWS:
-        design = subset(base, np.zeros(len(masses[0]), dtype=int))
-        for label, values in columns.items():
-            encoder.put(design, label, values)
-        patterns = list(_patterns(fit, design))
+        patterns = list(_patterns(fit, _populated(fit, base, population, np.arange(len(masses[0])))))
         numbers, bins = patterns + numbers, [1] * len(patterns) + bins
     found = [representatives(categories, numbers, mass, bins) for mass in masses]
     return np.concatenate([rows for rows, _ in found]), block_diag(*(weights[:, None] for _, weights in found))
@@ -119,10 +123,10 @@ def _thinned(
 
 def _patterns(fit: Fit, design: Design) -> np.ndarray:
     """The main ways in which E[y | x] varies over the rows. Through a link, effects depend on the level of f."""
-    draws, n, pieces = evenly_spaced(len(fit.draws), PATTERNS), len(design.unit), []
-    for _, at in fit.evaluate(design, np.zeros(n), np.ones(n)):
-        given = at.given.map(lambda values: values[draws])
-        pieces.append(np.vstack([fit.to_user(at.eta[draws] + shift, given) for shift in (-1, 0, 1)]))
+    few, n, pieces = fit.keeping(PATTERNS), len(design.unit), []
+    for _, at in few.evaluate(design, np.zeros(n), np.ones(n), few.functions):
+        given = at.given.map(lambda values: values[: len(few.draws)])
+        pieces.append(np.vstack([fit.to_user(at.draws + shift, given) for shift in (-1, 0, 1)]))
     values = np.hstack(pieces)
     values -= values.mean(1, keepdims=True)
     sizes, directions = np.linalg.eigh(values @ values.T)

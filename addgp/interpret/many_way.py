@@ -175,19 +175,35 @@ class ManyWayAnova:
         self, pieces: list[tuple[np.ndarray, np.ndarray]], named: list[int], cells: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
         """By Monte Carlo: the variance of the unnamed terms that involve each column, and of all of them."""
-        nodes, is_named = self.nodes, np.isin(self.nodes.B, named)[:, None, None]
+        nodes, is_named = self.nodes, np.isin(self.nodes.B, named)
         count = int(np.clip(cells // (len(nodes.B) * len(pieces[0][1])), *REST_POINTS))
         # Each column's weights add up to one, so its nodes lie between two whole numbers of the running total.
         levels = (rng.permuted(np.tile(np.arange(count), (len(nodes.B), 1)), axis=1) + rng.random()) / count
         at = np.searchsorted(nodes.weights.cumsum(), np.arange(len(nodes.B))[:, None] + levels)
-        involving, unnamed = 0.0, 0.0
-        for at_nodes, whole in pieces:
-            ratios = at_nodes[at.clip(nodes.starts[:, None], (nodes.starts + nodes.sizes - 1)[:, None])]
-            product, partners = (1 + ratios).prod(0), is_named * ((ratios * is_named).sum(0) - ratios)
-            rest_of_row = np.divide(product, 1 + ratios, out=np.zeros_like(ratios), where=ratios != -1)
-            involving += ((ratios * (rest_of_row - 1 - partners)) @ whole).real
-            unnamed += ((product - 1 - (ratios * (1 + partners / 2)).sum(0)) @ whole).real
+        at = at.clip(nodes.starts[:, None], (nodes.starts + nodes.sizes - 1)[:, None])
+        involving, unnamed = np.zeros(at.shape), np.zeros(count)
+        for ratios, whole in pieces:
+            factors, product, partners = (
+                1 + ratios,
+                np.tile(whole, (count, 1)),
+                np.zeros((count, len(whole)), ratios.dtype),
+            )
+            shares = np.divide(ratios, factors, out=np.zeros_like(ratios), where=factors != 0)
+            for own in at:
+                product *= factors[own]
+            for own in at[is_named]:
+                partners += ratios[own]
+            partners *= whole
+            mains, pairs = (ratios @ whole).real[at], -(np.square(ratios) @ whole).real[at[is_named]]
+            pairs += np.reshape([_row_products(ratios[own], partners) for own in at[is_named]], pairs.shape)
+            involving += [_row_products(shares[own], product) for own in at] - mains
+            involving[is_named] -= pairs
+            unnamed += (product - whole).sum(1).real - mains.sum(0) - pairs.sum(0) / 2
         return np.square(involving).mean(1), float(np.square(unnamed).mean())
+
+
+def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left[:, None] @ right[:, :, None])[:, 0, 0].real
 
 
 def _real_factors(ratios: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

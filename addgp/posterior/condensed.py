@@ -31,6 +31,8 @@ BLOCK_ROWS = 256
 
 
 class Condensed(JointParts):
+    """It takes the place of `exact`, and hands back to it any cell where it would miss."""
+
     def __init__(self, exact: JointParts, noise_variance: float, seed: int, kernels: int = KERNELS) -> None:
         super().__init__([], exact.training, exact.cells, exact.local)
         self.exact, self.parts = exact, exact.parts
@@ -70,10 +72,10 @@ class Bridge:
         matrix = self._all_sections(self.points)
         matrix.diagonal().add_(condensed.nugget + sum(term.L**2 * term.rounding for term in terms))
         factor, self._failed = torch.linalg.cholesky_ex(matrix)
-        self._at_points = self.exact.summed_sections(cell, self.points, drawn=True)
-        self._means = self._at_points[0].mean(0)
-        self.mean_weights = torch.cholesky_solve(self._means[:, None], factor)[:, 0]
+        at_points = self.exact.summed_sections(cell, self.points, drawn=True)
+        self.mean_weights = torch.cholesky_solve(at_points[0].mean(0)[:, None], factor)[:, 0]
         self._factor = factor.float() if SINGLE_ROUNDING * self.variance < condensed.nugget else factor
+        self._about_mean = (at_points - at_points[0].mean(0)).to(self._factor)  # without the prior draws
 
     def sections(self, rows: Rows) -> Iterator[Tensor]:
         """The average kernel, in blocks of points × rows.
@@ -125,9 +127,8 @@ class Bridge:
     @cached_property
     def _deviations(self) -> Tensor:
         """Of the conditional means and then of the draws, about the mean. Whitened, they need only single precision."""
-        values = self._at_points - self._means
-        values[1] += self.exact.prior_draws(self.points)
-        return self._whitened(values.flatten(0, 1).T).T.float()
+        means, draws = self._about_mean
+        return self._whitened(torch.cat([means, draws + self.exact.prior_draws(self.points)]).T).T.float()
 
 
 def mean_parts(exact: JointParts, noise_variance: float) -> list[Part]:
