@@ -1,13 +1,22 @@
 """Large matrices, and whether there is room for them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import psutil
 import torch
 from torch import Tensor
 
-LARGE_CELLS = 2**15
+LARGE_CELLS, CHECKED_BYTES = 2**15, 2**25
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By the name of the hierarchy, which version 2 lacks: the files with the limit and the use, and the counters' prefix.
+GROUP_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 
 
 def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
@@ -19,6 +28,8 @@ def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor
     cells, dtype = math.prod(shape), dtype or like.dtype
     if cells < LARGE_CELLS or not like.is_cpu:
         return like.new_empty(shape, dtype=dtype)
+    if cells * dtype.itemsize > CHECKED_BYTES:  # how many a fit will need is not known in advance
+        require_memory(2 * cells * dtype.itemsize, "The next matrix", "Use fewer rows or jobs, or a smaller K0.")
     block = np.empty(cells * dtype.itemsize + 64, dtype=np.uint8)
     start = -block.ctypes.data % 64
     return torch.from_numpy(block[start : start + cells * dtype.itemsize]).view(dtype).view(shape)
@@ -37,10 +48,27 @@ def require_memory(needed: float, job: str, remedy: str) -> None:
 
 
 def _memory_limit() -> float:
-    available = psutil.virtual_memory().available
+    available = min([psutil.virtual_memory().available, *_room_in_groups()])
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
         ceiling, _ = process.rlimit(psutil.RLIMIT_AS)
         if ceiling != psutil.RLIM_INFINITY:
             return min(available, max(0, ceiling - process.memory_info().vms))
     return available
+
+
+def _room_in_groups() -> Iterator[int]:
+    """What each control group above this process has left, as in a container or a cluster's job. psutil ignores them.
+
+    A container may see its own group as the root, under a path that does not exist there.
+    """
+    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
+        _, controllers, own = line.split(":", 2)
+        for name in GROUP_FILES.keys() & controllers.split(","):
+            (limit, used, prefix), path = GROUP_FILES[name], PurePosixPath(own.lstrip("/"))
+            for folder in (GROUPS / name / each for each in (path, *path.parents)):
+                with suppress(OSError, ValueError):  # there is no such group here, or its limit is "max"
+                    room = int((folder / limit).read_text()) - int((folder / used).read_text())
+                    counters = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    cached = sum(int(counters.get(f"{prefix}{state}_file", 0)) for state in ("active", "inactive"))
+                    yield max(0, room + cached)
