@@ -83,15 +83,12 @@ def _finished(fit: Any) -> Any:
 def python(t: Timings) -> None:
     actions: dict[str, tuple[Callable[[addgp.Posterior], Any], str]] = {
         "predict": (methodcaller("predict", t.new), "DART: predict"),
-        "predict many": (methodcaller("predict", t.many), FIT),
         "interval": (methodcaller("interval", t.new), "DART: predict"),
-        "interval many": (methodcaller("interval", t.many), FIT),
         "sample_predictive": (methodcaller("sample_predictive", t.new, 1000, seed=0), "DART: predict"),
         "log_predictive_density": (methodcaller("log_predictive_density", t.new, t.new_f), "DART: predict"),
-        "report": (methodcaller("report", t.folder / "report.html"), FIT),
     }
     plots = [name for name in dir(addgp.Posterior) if name.startswith("plot_")]
-    actions |= {name: (methodcaller(name), FIT) for name in ["effects", "loo", "summary", *plots]}
+    actions |= {name: (methodcaller(name), FIT) for name in ["effects", *plots]}
     for name, (action, beside) in actions.items():
         fresh = t.time("Python: load", partial(addgp.load, t.path))  # so that no feature profits from another's cache
         t.time(f"Python: {name}", partial(action, fresh), beside)

@@ -5,7 +5,6 @@ Run a part with `python -m experiments.benchmark.interfaces {overhead,reading,re
 
 import argparse
 import io
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
@@ -31,6 +30,7 @@ from addgp.botorch import AddGPModel
 from addgp.cli import main as command_line
 from addgp.data.files import FileTable, ReadOptions
 from experiments.benchmark.problems import friedman
+from experiments.benchmark.questions import cpu_seconds
 
 DIMENSIONS = 100
 FIRST_POINTS = 20
@@ -39,12 +39,6 @@ METHODS = ("Sobol", "SingleTaskGP", "addgp")
 HARTMANN = Hartmann(dim=6, negate=True)
 MODEL = AddGP.adaptive(bounds=(0, 1), warp=False, linear=False)
 REFIT: dict[str, Any] = {"chains": 2, "draws": 16, "progress": False}
-
-
-def cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
 
 
 def overhead(arguments: argparse.Namespace) -> None:
