@@ -26,7 +26,7 @@ with needing_botorch("addgp.botorch"):
 class AddGPModel(MixtureModel, FantasizeMixin):
     """A mixture of exact GPs, one for each of `draws` evenly spaced draws of (K, B, A, L, σ).
 
-    By default there are 16, and fewer above 1,500 rows. Inputs and outputs are in the user's units, and outputs are on
+    By default there are 16, and fewer above 2,000 rows. Inputs and outputs are in the user's units, and outputs are on
     the link scale for classes and counts. For a table of numbers the input is its rows as a tensor; `encode` gives the
     input for any table.
     """

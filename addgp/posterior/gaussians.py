@@ -17,7 +17,7 @@ from addgp.posterior.inputs import InputReader, as_inputs
 
 USUAL_DRAWS = 16
 # Factoring costs n³ a draw. Many rows also fix the state well, so that a few draws then stand for all.
-AFFORDABLE_CUBES = 16 * 1500**3
+AFFORDABLE_CUBES = USUAL_DRAWS * 2000**3
 BAND_ROWS = 256
 ROUNDING = 1e-13  # of the prior variance, which a posterior variance is the small remainder of
 
