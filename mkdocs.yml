@@ -8,6 +8,7 @@ nav:
   - Outcomes: outcomes.md
   - Interpretation: interpretation.md
   - Exposure mixtures: mixtures.md
+  - Emulation: emulation.md
   - Command line: command-line.md
   - Integrations: integrations.md
   - Extending: extending.md
