@@ -23,7 +23,7 @@ with needing_botorch("addgp.botorch"):
     from addgp.steering.model import MixtureModel, as_mixture
 
 
-class AddGPModel(MixtureModel, FantasizeMixin):
+class AddGPModel(MixtureModel, FantasizeMixin):  # type: ignore[misc]
     """A mixture of exact GPs, one for each of `draws` evenly spaced draws of (K, B, A, L, σ).
 
     By default there are 16, and fewer above 2,000 rows. Inputs and outputs are in the user's units, and outputs are on
@@ -167,10 +167,11 @@ def _serve_mixtures(forward: Any) -> Any:
         if X.shape[-2] != 1:
             raise ValueError(f"PosteriorStandardDeviation takes batch × 1 × d points; got shape {tuple(X.shape)}.")
         means, sds = self._mean_and_sigma(X if X.ndim > 2 else X[None])
+        assert sds is not None
         sd = (sds.square().mean(-2) + means.var(-2, correction=0)).sqrt()[..., 0]
         return sd if self.maximize else -sd
 
     return standard_deviation
 
 
-PosteriorStandardDeviation.forward = _serve_mixtures(PosteriorStandardDeviation.forward)
+PosteriorStandardDeviation.forward = _serve_mixtures(PosteriorStandardDeviation.forward)  # type: ignore[method-assign]

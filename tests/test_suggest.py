@@ -100,7 +100,7 @@ def test_the_value_of_learning_is_the_fall_in_variance(gapped):
         return float(after.between(after.locate(grid), after.locate(grid))[0].diagonal().mean())
 
     fall = variance(pending) - variance(torch.cat([pending, new]))
-    assert float(LogVarianceReduction(gaussians, grid, pending)(new).exp()) == pytest.approx(fall, rel=1e-6)
+    assert float(LogVarianceReduction(gaussians, grid, pending)(new[None]).exp()) == pytest.approx(fall, rel=1e-6)
 
 
 def test_confounders_and_groups_are_held_and_lines_and_dates_are_chosen():

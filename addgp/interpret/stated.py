@@ -1,7 +1,7 @@
 """The distributions of the inputs as people write them, SALib's `problem` among them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sized
 from numbers import Real
 from typing import Any
 
@@ -76,12 +76,12 @@ def _is_per_column(listed: Any, count: int) -> bool:
         return False
     if any(hasattr(each, "ppf") for each in listed) or all(type(each) is tuple for each in listed):
         return True
-    lengths = {len(each) if np.iterable(each) else 0 for each in listed}
+    lengths = {len(each) if isinstance(each, Sized) else 0 for each in listed}
     return len(lengths) > 1 or (lengths == {2} and (count != 2 or len(listed) == 2))
 
 
 def _as_range(law: Any, label: Label, encoder: Encoder) -> Any:
-    if hasattr(law, "ppf") or not np.iterable(law) or encoder.column(label).levels:
+    if hasattr(law, "ppf") or not isinstance(law, Collection) or encoder.column(label).levels:
         return law
     return tuple(law.tolist() if hasattr(law, "tolist") else law) if len(law) == 2 else law
 

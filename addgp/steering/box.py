@@ -40,8 +40,9 @@ class Box:
                 continue
             column, values = encoder.column(label), training[:, k][~np.isnan(training[:, k])]
             if column.levels:
-                usual = np.bincount(values.round().astype(int)).argmax(keepdims=True) if label in held else None
-                levels[k] = _codes(column, label, asked[label]) if label in asked else _every_code(column, usual)
+                levels[k] = (
+                    _codes(column, label, asked[label]) if label in asked else _usual(column, values, label in held)
+                )
                 ends[k, 1] = len(levels[k]) - 1
                 continue
             is_discrete[k] = _are_whole(values)
@@ -55,7 +56,7 @@ class Box:
                 ends[k] = _whole_ends(label, *ends[k].tolist())
             is_discrete[k] &= ends[k, 0] % 1 == 0
         unused = {label: _one_value(label, asked[label], encoder) for label in asked if label in encoder.left_out}
-        return cls(encoder, *ends.T, is_discrete, levels, unused)
+        return cls(encoder, ends[:, 0], ends[:, 1], is_discrete, levels, unused)
 
     @property
     def span(self) -> np.ndarray:
@@ -179,10 +180,10 @@ def _codes(column: Column, label: Label, given: Any) -> np.ndarray:
     return np.unique(codes)
 
 
-def _every_code(column: Column, only: np.ndarray | None) -> np.ndarray:
-    """Nobody can run a missing level."""
-    codes = np.flatnonzero([level is not None for level in column.levels]) if only is None else only
-    return codes.astype(np.float64)
+def _usual(column: Column, training: np.ndarray, held: bool) -> np.ndarray:
+    """The codes of all levels that can be run, which a missing one cannot, or of the commonest."""
+    codes = np.flatnonzero([level is not None for level in column.levels]).astype(np.float64)
+    return codes[[(training == codes[:, None]).sum(1).argmax()]] if held else codes
 
 
 def _one_value(label: Label, given: Any, encoder: Encoder) -> Any:

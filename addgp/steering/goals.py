@@ -4,7 +4,6 @@ from typing import Protocol
 
 import torch
 from botorch.acquisition import AcquisitionFunction, LogExpectedImprovement
-from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
 from addgp.posterior.gaussians import Gaussians, Located
@@ -63,8 +62,8 @@ class LogVarianceReduction(AcquisitionFunction):
         self.factor = torch.linalg.cholesky(self._between(at, at) + torch.diag(self._noise(at)))
         self.white = self._whitened(self._between(at, self.known)[:, len(pending) :])
 
-    @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
+        """For batch × 1 × d."""
         at = self.gaussians.locate(X)
         with_pending, with_rows = self._between(at, self.known)[:, 0].split(self.sizes, -1)
         white = self._whitened(with_pending.T).T

@@ -63,7 +63,7 @@ class Search:
         is_jump, draws = np.arange(count)[:, None] % 2 == 0, rng.random(rows.shape)
         changed = np.where(is_jump, draws < chances, draws < 10 * chances)
         changed[np.arange(count), (draws / chances.clip(1e-300)).argmin(1)] = True
-        sds = np.exp(rng.uniform(*np.log(NUDGES), (count, 1))) * box.span * ~box.is_category
+        sds = NUDGES[0] * (NUDGES[1] / NUDGES[0]) ** rng.random((count, 1)) * box.span * ~box.is_category
         moved = np.where(is_jump, self._random(count), rows + sds * rng.standard_normal(rows.shape))
         return box.nearest(np.where(changed, moved, rows))
 
@@ -104,8 +104,8 @@ class _Pool:
         self, value: Callable[[Tensor], Tensor], rows: np.ndarray, others: list["_Pool"] | None = None
     ) -> None:
         self.value = value
-        self.rows = np.vstack([rows, *(pool.rows for pool in others or [])])
-        self.values = np.concatenate([_values(value, rows), *(pool.values for pool in others or [])])
+        self.rows: np.ndarray = np.vstack([rows, *(pool.rows for pool in others or [])])
+        self.values: np.ndarray = np.concatenate([_values(value, rows), *(pool.values for pool in others or [])])
 
     def add(self, rows: np.ndarray) -> None:
         self.rows, self.values = np.vstack([self.rows, rows]), np.append(self.values, _values(self.value, rows))
