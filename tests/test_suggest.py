@@ -78,6 +78,13 @@ def test_the_optimum_is_found_among_many_idle_inputs_which_keep_varying():
     assert np.mean(np.abs(rows.to_numpy()[:, None] - X).min(1) > 1e-6) > 0.3
 
 
+def test_a_posterior_that_knows_nothing_keeps_near_the_best_run():
+    X = np.random.default_rng(1).random((20, 100))
+    y = np.sin(50 * X).sum(1)
+    rows = AddGP(structure=[]).sample(X, y, **SHORT).suggest(5, "minimize", seed=0)
+    assert np.median(np.abs(rows - X[y.argmin()]).max(axis=1)) < 0.25 and not rows.duplicated().any()
+
+
 @pytest.fixture(scope="module")
 def gapped():
     x = np.concatenate([np.linspace(0, 0.2, 8), np.linspace(0.45, 0.55, 5), np.linspace(0.8, 1, 8)])

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
 from addgp.data import Encoder
 from addgp.data.bounds import known_ranges
@@ -73,6 +75,12 @@ class Box:
             return math.inf
         return math.prod(int(span) + 1 for span in self.span)
 
+    def around(self, row: np.ndarray, radius: float) -> "Box":
+        """The part within this share of each range from one of its rows. Categories have no near and far."""
+        reach = np.where(self.is_discrete, np.ceil(radius * self.span), radius * self.span)
+        reach = np.where(self.is_category, self.span, reach)
+        return replace(self, low=np.maximum(self.low, row - reach), high=np.minimum(self.high, row + reach))
+
     def first_rows(self, count: int) -> np.ndarray:
         """Of a box of finite `size`, in order."""
         steps = product(*(range(min(int(span) + 1, count)) for span in self.span))
@@ -82,8 +90,18 @@ class Box:
         """Points of the unit cube as rows."""
         return self.nearest(self.low + shares * (self.span + self.is_discrete) - self.is_discrete / 2)
 
+    def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self.uniform(rng.random((count, len(self.low))))
+
     def nearest(self, rows: np.ndarray) -> np.ndarray:
         return np.where(self.is_discrete, rows.round(), rows).clip(self.low, self.high)
+
+    def inputs(self, rows: np.ndarray | Tensor) -> Tensor:
+        """Rows as the model's inputs."""
+        x = torch.as_tensor(rows).clone()
+        for k, codes in self.levels.items():
+            x[..., k] = torch.from_numpy(codes)[x[..., k].detach().round().long()]
+        return x
 
     def placed(self, inputs: np.ndarray) -> np.ndarray:
         """The model's inputs as rows, which may lie outside. A level that the box lacks is at −1."""

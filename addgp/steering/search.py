@@ -27,18 +27,11 @@ class Search:
     relevances: np.ndarray  # of the columns
     rng: np.random.Generator
 
-    def inputs(self, rows: Tensor) -> Tensor:
-        """Rows of the box as the model's inputs."""
-        rows = rows.clone()
-        for k, codes in self.box.levels.items():
-            rows[..., k] = torch.from_numpy(codes)[rows[..., k].detach().round().long()]
-        return rows
-
     def ranked(self, acquisition: Callable[[Tensor], Tensor], starts: np.ndarray) -> np.ndarray:
         """Rows, the best first. `starts` are worth searching near, and may be none."""
-        box, value = self.box, lambda rows: acquisition(self.inputs(rows))
+        box, value = self.box, lambda rows: acquisition(self.box.inputs(rows))
         # Mutants of the promising rows and of random ones evolve apart, or the first kind would crowd out the second.
-        pools = [_Pool(value, self._random(MUTANTS))]
+        pools = [_Pool(value, box.random(MUTANTS, self.rng))]
         pools += [_Pool(value, self._mutants(starts))] if len(starts) else []
         for pool in pools * (GENERATIONS - 1):
             pool.add(self._mutants(pool.best(CLIMBERS), MUTANTS // len(pools)))
@@ -52,9 +45,6 @@ class Search:
         harmless = _values(value, variations) >= pool.values.max() - INDIFFERENCE
         return np.vstack([variations[harmless], pool.best(len(pool.rows))])
 
-    def _random(self, count: int) -> np.ndarray:
-        return self.box.uniform(self.rng.random((count, len(self.box.low))))
-
     def _mutants(self, parents: np.ndarray, count: int = MUTANTS) -> np.ndarray:
         """Half have a column or two drawn afresh. The others are nudged in many."""
         box, rng, free = self.box, self.rng, self.box.span > 0
@@ -64,7 +54,7 @@ class Search:
         changed = np.where(is_jump, draws < chances, draws < 10 * chances)
         changed[np.arange(count), (draws / chances.clip(1e-300)).argmin(1)] = True
         sds = NUDGES[0] * (NUDGES[1] / NUDGES[0]) ** rng.random((count, 1)) * box.span * ~box.is_category
-        moved = np.where(is_jump, self._random(count), rows + sds * rng.standard_normal(rows.shape))
+        moved = np.where(is_jump, box.random(count, rng), rows + sds * rng.standard_normal(rows.shape))
         return box.nearest(np.where(changed, moved, rows))
 
     def _climbed(self, value: Callable[[Tensor], Tensor], rows: np.ndarray, movable: np.ndarray) -> np.ndarray:
@@ -94,7 +84,9 @@ class Search:
         ranks = np.empty(len(row))
         ranks[order[np.argsort(self.relevances[order], kind="stable")]] = np.arange(len(row))
         counts = np.unique(np.linspace(1, len(row), VARIATIONS).round())[::-1, None]
-        return np.where((ranks < counts) & (self.rng.random(len(row)) < VARIED_SHARE), self._random(1), row)
+        return np.where(
+            (ranks < counts) & (self.rng.random(len(row)) < VARIED_SHARE), self.box.random(1, self.rng), row
+        )
 
 
 class _Pool:

@@ -7,17 +7,15 @@ import numpy as np
 import pandas as pd
 import torch
 from linear_operator.utils.warnings import NumericalWarning
-from scipy.stats import qmc
 
 from addgp._util.arguments import check_count
 from addgp.interpret.findings import PLAIN_VIEW, Findings
 from addgp.posterior.gaussians import Gaussians
 from addgp.steering.box import Box
-from addgp.steering.goals import Goal, Improve, Learn
+from addgp.steering.goals import Improve, Learn
 from addgp.steering.search import Search
 
 SIGNS = {"maximize": 1, "minimize": -1, "learn": 0}
-AVERAGED_ROWS = 256
 # In ranges. Nearer than the first a row repeats one that was run, and nearer than the second one of its own batch.
 SAME_AS_RUN, SAME_IN_BATCH = 1e-5, 2e-3
 
@@ -33,19 +31,13 @@ def suggest(findings: Findings, n: int, goal: str, bounds: Any, seed: Any) -> pd
     box = Box.of(findings.encoder, gaussians.inputs.numpy(), findings.whole.settings.bounds, bounds)
     if box.size < n:
         raise ValueError(f"The box holds only {box.size} different row(s), and n is {n}. Widen bounds, or lower n.")
-    search, run = Search(box, gaussians.relevances(), rng), box.placed(gaussians.inputs.numpy())
-    wanted: Goal
-    if SIGNS[goal]:
-        known = box.nearest(run)
-        wanted = Improve(gaussians, search.inputs(torch.from_numpy(known)), SIGNS[goal])
-    else:
-        known = box.uniform(qmc.LatinHypercube(len(box.low), rng=rng).random(AVERAGED_ROWS))
-        wanted = Learn(gaussians, search.inputs(torch.from_numpy(known)))
+    wanted = Improve(gaussians, box, SIGNS[goal], rng) if SIGNS[goal] else Learn(gaussians, box, rng)
+    run, relevances = box.placed(gaussians.inputs.numpy()), gaussians.relevances()
     batch = run[:0]
     with warnings.catch_warnings(action="ignore", category=NumericalWarning):  # of variances that are as good as 0
         while len(batch) < n:
-            acquisition = wanted.acquisition(search.inputs(torch.from_numpy(batch)))
-            ranked = search.ranked(acquisition, known[wanted.promising.numpy()])
+            region, starts = wanted.region()
+            ranked = Search(region, relevances, rng).ranked(wanted.acquisition(box.inputs(batch)), starts)
             batch = np.vstack([batch, _first_new(box, ranked, batch, run)])
     return box.frame(batch)
 
