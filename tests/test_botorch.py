@@ -299,3 +299,16 @@ def test_a_missing_extra_names_its_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "botorch.models.model", None)
     with pytest.raises(ModuleNotFoundError, match=r"pip install .*\[botorch\]"):
         importlib.import_module("addgp.botorch")
+
+
+def test_a_transformed_response_is_conditioned_in_its_own_units():
+    rng = np.random.default_rng(0)
+    x = rng.random((150, 1))
+    posterior = AddGP(transform_y=True, structure=[(0,)]).sample(
+        x, np.exp(3 * x[:, 0] + rng.normal(0, 0.3, 150)), **SHORT
+    )
+    model, point, seen = AddGPModel(posterior, draws=2), torch.tensor([[0.5]]), torch.tensor([[9.0]])
+    after = model.condition_on_observations(point, seen, noise=torch.tensor([[1e-10]]))
+    assert posterior.response.transform is not None and float(after.train_targets[-1]) == pytest.approx(9)
+    # The mean of y lies above its median, by about the factor exp(0.3² / 2).
+    assert float(after.posterior(point).mixture_mean) == pytest.approx(9 * np.exp(0.045), rel=0.03)
