@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from addgp.data.rows import Rows
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.kernels import FourierDraw
 from addgp.mcmc.noise_pilot import learn_weighting
-from addgp.mcmc.pilot import pilot_states
+from addgp.mcmc.pilot import pilot_starts
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.regime import choose_regime
 from addgp.mcmc.run import Run, advance, default_lengths
+from addgp.mcmc.starts import Start, carried_over
 from addgp.mcmc.transform_pilot import learn_transform
-from addgp.prior import Settings, State
+from addgp.prior import Settings
 from addgp.prior.binding import encode, priors_for
 from addgp.prior.settings import ADAPTIVE, REPLACED
 from addgp.storage.checkpoint import Checkpoint, is_same_call
@@ -84,7 +86,7 @@ class AddGP(Settings):
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         terms: Further terms with fixed features, as a list of your own `addgp.terms.LinearTerm` objects.
         sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
-            noise by rough components. With n rows the power is at most (n − 10) / 10.
+            noise by rough components. With n rows the power is at most (n − 60) / 30.
         transform_y: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies
             to a standardised Gaussian response without weights, an offset or confounders.
     """
@@ -157,13 +159,12 @@ class AddGP(Settings):
         if resumed := saver and saver.resume():
             problem, run = resumed.problem, resumed.run
         else:
-            problem, pilot = choose_regime(problem, build)
+            earlier = partial(_last_states, start)
+            problem, pilot = choose_regime(problem, build, earlier)
             problem = problem.transformed(learn_transform(problem))
             problem = replace(problem, weighting=learn_weighting(problem, pilot))
-            states = [] if start is None else _last_states(start, problem)
             plan = default_lengths(problem, start is not None) | {k: v for k, v in lengths.items() if v is not None}
-            if pilot and problem.priors[0].joint and not states:
-                states = [pilot_states(pilot, problem)]
+            states = pilot_starts(pilot, problem)[:1] + earlier(problem) if start else pilot_starts(pilot, problem)
             run = Run.begin(problem, plan["chains"], plan["warmup"], lengths["draws"], number, states)
         judged: list[Posterior] = []
 
@@ -224,27 +225,11 @@ def _seed_number(seed: Any) -> int:
         raise ValueError(f"seed must be None, a whole number from 0 or a NumPy generator; got {seed!r}.") from error
 
 
-def _last_states(start: "Posterior", problem: Problem) -> list[tuple[State, ...]]:
-    before, encoder = start.record.problem, problem.domain.encoder
-    if before.domain.encoder.columns != encoder.columns or not is_same_call(before.settings, problem.settings):
+def _last_states(start: "Posterior | None", problem: Problem) -> list[Start]:
+    if start is None:
+        return []
+    before = start.record.problem
+    same_columns = before.domain.encoder.columns == problem.domain.encoder.columns
+    if not (same_columns and is_same_call(before.settings, problem.settings)):
         raise ValueError("start must be a posterior of the same settings on the same columns. Leave it out to refit.")
-    if before.law.functions != problem.law.functions:  # as when a class is new
-        return []
-    # New rows can make a constant column usable, which renumbers the predictors, or change which terms there are.
-    if before.domain.encoder.predictors != encoder.predictors or _terms(before) != _terms(problem):
-        return []
-    kinds = problem.priors[0].kinds
-
-    def rebound(state: State) -> State:
-        linear = tuple(replace(term, kind=kinds[term.kind.name]) for term in state.linear)
-        return replace(state, linear=linear, joint=tuple(kinds[term.kind.name].at(term.point) for term in state.joint))
-
-    return [tuple(rebound(position.state) for position in chain.positions) for chain in start.record.run.chains]
-
-
-def _terms(problem: Problem) -> list[tuple[str, Any]]:
-    """Their names, and what fixes how many scales they have."""
-    prior = problem.priors[0]
-    return [(k.name, k.df and k.size(problem.domain)) for k in prior.linear] + [
-        (k.name, k.separate) for k in prior.joint
-    ]
+    return carried_over(start.record.run.chains, before, problem)

@@ -124,6 +124,21 @@ def test_local_scales_alone_keep_the_posterior_only_given_a_true_draw(columns, r
     assert (drift < LARGEST_Z) == right
 
 
+@pytest.mark.parametrize(("likelihood", "right"), [("ordinal", True), ("categorical", True), ("ordinal", False)])
+def test_stretches_alone_keep_the_posterior_only_if_they_count_the_intercept(likelihood, right, monkeypatch):
+    if not right:
+        draw = sampler.draw_factor
+        monkeypatch.setattr(sampler, "draw_factor", lambda p, s, fixed, *rest: draw(p, s, np.zeros(3), *rest))
+
+    def stretch(chain):
+        for _ in chain.turns():
+            chain.stretch()
+
+    model = replace(many_way_model(likelihood=likelihood), linear=True)
+    drift = largest_drift(model, "dense", X, move=moves.swap, advance=stretch, starts=150)
+    assert drift > 0 and (drift < LARGEST_Z) == right
+
+
 def test_a_wrong_ratio_drifts():
     assert largest_drift(AddGP(**FIXED), "dense", X, move=doubled(moves.birth_or_death), starts=500) > LARGEST_Z
 

@@ -11,6 +11,8 @@ from test_effects_anova import brute_force, variances_of
 import addgp
 from addgp import AddGP, Posterior
 from addgp.engines import Function
+from addgp.mcmc.problem import Problem
+from addgp.mcmc.tuning import TUNING
 from addgp.prior import many_way
 from tests.findings_cases import quick
 
@@ -76,12 +78,12 @@ def test_heavy_tailed_slopes_find_a_few_large_ones_among_many():
     assert rmse(heavy.predict(X[80:]), f[80:]) < 0.8 * rmse(normal.predict(X[80:]), f[80:])
 
 
-def test_a_line_continues_for_a_few_ranges_and_a_wild_cell_cannot_throw_it():
+def test_a_line_continues_for_another_range_and_a_wild_cell_cannot_throw_it():
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(200, 2))
     posterior = quick(AddGP.adaptive(many_way=True, structure=[]), X, 10 * X[:, 0] + 0.3 * rng.normal(size=200))
-    near, far, farther = posterior.predict([[5, 0.5], [4000, 0.5], [1e300, 0.5]])
-    assert near == pytest.approx(50, rel=0.15) and far == pytest.approx(farther, abs=0.01) and far < 70
+    near, far, farther = posterior.predict([[1.9, 0.5], [4000, 0.5], [1e300, 0.5]])
+    assert near == pytest.approx(19, rel=0.15) and far == pytest.approx(farther, abs=0.01) and far < 25
     assert np.isfinite(posterior.interval([[1e300, 0.5]])).all()
 
 
@@ -93,6 +95,7 @@ def beside_components(request, monkeypatch):
     X = pd.DataFrame({name: rng.choice(values, n) for name, values in columns.items()})
     y = np.sin(X.a * X.d * X.b.fillna(0.5)) + (X.c == "p") * X.a + X.e + 0.3 * rng.normal(size=n)
     monkeypatch.setattr(many_way, "MOST_RELEVANCES", request.param)
+    monkeypatch.setattr(many_way, "MOST_SMOOTH_RELEVANCES", request.param)
     model = AddGP.adaptive(many_way=True, main_only="e", structure=[("a", "c"), ("d",), ("e",)], kernel="se")
     return quick(model, X, y, chains=1, draws=20), X, y, request.param > 2
 
@@ -214,3 +217,42 @@ def test_a_chain_whose_dense_components_have_gone_carries_on():
     assert emptied.metric is not None
     run = replace(posterior.record.run, chains=[replace(chain, positions=(emptied,))])
     assert len(Posterior(replace(posterior.record, run=run)).extend(3).draws) == 4
+
+
+def test_classes_that_do_not_overlap_get_confident_probabilities():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    X[:, 0] += np.sign(X[:, 0]) / 2
+    y = X[:, 0] > 0
+    chances = quick(AddGP.adaptive(likelihood="bernoulli"), X[:100], y[:100], warmup=20).predict(X[100:])
+    assert np.where(y[100:], chances, 1 - chances).mean() > 0.98
+
+
+def test_the_smooth_term_singles_out_a_few_of_many_columns_from_few_exact_rows():
+    X = np.random.default_rng(0).uniform(size=(370, 100))
+    f = np.exp(X[:, 7] + X[:, 50]) * (1 + X[:, 93])
+    posterior = quick(AddGP.adaptive(many_way=True, structure=[]), X[:70], f[:70], warmup=20)
+    assert sorted(posterior.select()) == [7, 50, 93] and rmse(posterior.predict(X[70:]), f[70:]) < 0.05 * f.std()
+
+
+def test_a_warm_start_keeps_a_component_that_a_cold_pilot_would_miss(monkeypatch):
+    X = np.random.default_rng(0).uniform(size=(65, 100))
+    f, model = np.sin(5 * X[:, 3]) * np.cos(4 * X[:, 60]), AddGP.adaptive()
+    first = quick(model, X[:60], f[:60], warmup=1, draws=1, chains=1)
+    record = replace(first.record, problem=Problem.of(model, X[:60], f[:60]))
+    known = quick(AddGP.adaptive(structure=[(3, 60)], linear=False), X[:60], f[:60], draws=1, chains=1)
+    start = Posterior(replace(record, run=known.record.run))
+    monkeypatch.setattr(TUNING, "sparse_pilots", ((1, 2),) * 2)
+    cold, warm = (quick(model, X, f, warmup=5, draws=5, start=each) for each in (None, start))
+    assert "smooth" in cold.draws and "smooth" not in warm.draws and warm.draws["sigma"].max() < 0.05 * f.std()
+
+
+def test_chains_need_not_agree_on_a_noise_that_is_not_there():
+    X = np.random.default_rng(0).uniform(size=(60, 2))
+    posterior = quick(AddGP(structure=[(0,), (1,)]), X, np.sin(3 * X[:, 0]) + X[:, 1] ** 2, draws=30)
+
+    def with_sigma(sigma):
+        first, second = posterior.record.run.draws
+        second = [replace(draw, states=(replace(draw.states[0], sigma=sigma + draw.sigma),)) for draw in second]
+        return Posterior(replace(posterior.record, run=replace(posterior.record.run, draws=[first, second])))
+
+    assert with_sigma(0.01).summary().to_dict()["converged"] and not with_sigma(0.1).summary().to_dict()["converged"]

@@ -6,11 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from addgp._util.memory import empty
 from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, Unit, dense_sum
 from addgp.engines.function import Coefficients, Function, Part
 from addgp.engines.patchwork import Patchwork
-from addgp.engines.whitening import Whitening, by_cell, by_row
+from addgp.engines.whitening import by_cell, by_row
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.prior import Term
 from addgp.terms import Linear
@@ -52,19 +51,22 @@ class Conditional:
 
     def partial_residual(self, terms: tuple[Term, ...]) -> np.ndarray:
         """The target less the posterior means of all low-rank terms but these."""
-        blocks = self.fit.blocks
-        others = np.repeat([block.term not in terms for block in blocks], [block.size for block in blocks])
-        weights = self.mean_weights * torch.as_tensor(others, device=self.rows.device)
+        weights = self.mean_weights * torch.as_tensor(~self.owned_by(*terms), device=self.rows.device)
         return (self.engine.target - weights @ self.features).cpu().numpy()
 
     def draw_fitted(self, rng: np.random.Generator) -> np.ndarray:
         """An exact draw of f at the training rows."""
-        fitted = self._draw_weights(rng) @ self.features
+        return self.draw_with_weights(rng)[0]
+
+    def draw_with_weights(self, rng: np.random.Generator) -> tuple[np.ndarray, Tensor]:
+        """`draw_fitted`, and the weights of the features in that draw."""
+        weights = self._draw_weights(rng)
+        fitted = weights @ self.features
         if self.fit.dense:
             fitted, _ = self._correct(fitted + self._prior_draw(self.fit.dense, rng), rng)
         elif self.fit.missed:
             fitted, _ = self._correct(fitted + self.fit.missed**0.5 * self._normal(self.rows.n, rng), rng)
-        return fitted.cpu().numpy()
+        return fitted.cpu().numpy(), weights
 
     def draw_function(self, rng: np.random.Generator) -> tuple[Function, np.ndarray]:
         """A draw of f that can be evaluated anywhere, and its values at the training rows."""
@@ -110,7 +112,11 @@ class Conditional:
 
     def precision_matrix(self) -> Tensor:
         """Cov(y)⁻¹, or where there are cells, its blocks within them."""
-        return self.precision_blocks(self.spread(torch.float64))
+        spread, factor = self.spread(torch.float64), self.fit.whitening.factor
+        if factor is None:
+            return torch.diag(torch.ones_like(self.engine.target) / self._diagonal) - spread @ spread.T
+        self.engine.work += FLOP_COST * self.rows.n * factor.shape[-1] ** 2
+        return torch.cholesky_inverse(factor.double()).mT.sub_(spread @ spread.mT)
 
     def spread(self, dtype: torch.dtype) -> Tensor:
         """U, by which Cov(y)⁻¹ = D⁻¹ − UUᵀ: n × features, by cell if there are cells."""
@@ -118,17 +124,15 @@ class Conditional:
             return (self._leverage_roots() / self._diagonal**0.5).T.to(dtype)
         return by_cell(self.fit.whitening.divide(self._leverage_roots().T, True).to(dtype), self.engine.members)
 
-    def precision_blocks(self, spread: Tensor) -> Tensor:
-        """D⁻¹ − spread·spreadᵀ."""
-        whitening, factor = self.fit.whitening, self.fit.whitening.factor
+    def sketch(self, dtype: torch.dtype, probes: int) -> Tensor:
+        """W, by which D⁻¹ is about WWᵀ, and exactly that if there are as many probes as rows (Hutchinson, 1990)."""
+        factor = self.fit.whitening.factor
         if factor is None:
-            whitening = Whitening(inverse=torch.diag(torch.ones_like(self.engine.target) / self._diagonal).to(spread))
-        elif whitening.inverse is None or whitening.inverse.dtype != spread.dtype:
-            whitening.inverse = torch.cholesky_inverse(factor.to(spread)).mT  # the same matrix, row-major
-            self.engine.work += FLOP_COST * self.rows.n * factor.shape[-1] ** 2 * spread.itemsize / 8
-        assert whitening.inverse is not None
-        add = torch.addmm if spread.dim() == 2 else torch.baddbmm
-        return add(whitening.inverse, spread, spread.mT, alpha=-1, out=empty(spread, *whitening.inverse.shape))
+            return torch.diag(torch.ones_like(self.engine.target) / self._diagonal**0.5).to(dtype)
+        size = factor.shape[-1]
+        signs = self.rows.cached(("probes", size, probes), lambda _: factor.new_tensor(_probe_signs(size, probes)))
+        self.engine.work += 3 * FLOP_COST * self.rows.n * signs.numel() * dtype.itemsize / 8
+        return torch.linalg.solve_triangular(factor.mT, signs.to(factor), upper=True).to(dtype)
 
     def _leverage_roots(self) -> Tensor:
         return torch.linalg.solve_triangular(self.fit.factor, self.fit.white[0][1:], upper=False)
@@ -208,9 +212,9 @@ class Conditional:
         local = (patchwork.sections(by_cell(each, self.engine.members)) for each in (self.scaled_residual, correction))
         return Function((*others.parts, *parts), others.linear, Coefficients(*local)), fitted.cpu().numpy()
 
-    def owned_by(self, unit: Unit) -> np.ndarray:
-        """Which features are its own."""
-        return np.repeat([block.term is unit for block in self.fit.blocks], [block.size for block in self.fit.blocks])
+    def owned_by(self, *units: Unit) -> np.ndarray:
+        """Which features are theirs."""
+        return np.repeat([block.term in units for block in self.fit.blocks], [block.size for block in self.fit.blocks])
 
     def _correct(self, fitted: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Condition a prior draw of the terms in D. Returns f at the training rows, and the sections' weights."""
@@ -247,3 +251,9 @@ class Conditional:
 
     def _normal(self, size: int, rng: np.random.Generator) -> Tensor:
         return torch.as_tensor(rng.standard_normal(size), device=self.rows.device)
+
+
+def _probe_signs(size: int, probes: int) -> np.ndarray:
+    """Z, with each row's fixed sign in one probe. ZZᵀ is the identity, except between rows that share a probe."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (size, 1))
+    return signs * (np.arange(size)[:, None] % probes == np.arange(min(size, probes)))

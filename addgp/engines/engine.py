@@ -84,8 +84,7 @@ class Engine:
         self.members = None if plan.cells is None else torch.tensor(plan.cells.members, device=rows.device)
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._inducing = None if plan.dense else InducingRows(self.n, noise_floor**2, plan.cap)
-        blocks, features, dense = self._represent(state.terms)
-        self._observe(pseudo, state, blocks, features, dense)
+        self.jump(pseudo, state)
 
     @property
     def state(self) -> State:
@@ -99,6 +98,10 @@ class Engine:
         """Keep the terms, and replace the target, the precisions and σ."""
         fit = self.fit
         self._observe(pseudo, self.state.changed((), (), sigma), fit.blocks, [fit.raw[0][1:]], fit.dense)
+
+    def jump(self, pseudo: PseudoData, state: State) -> None:
+        """Replace the terms too."""
+        self._observe(pseudo, state, *self._represent(state.terms))
 
     def propose(self, leaving: tuple[Unit, ...], entering: tuple[Term, ...], state: State) -> Factorisation | None:
         """Factorise `state`, which differs from the current one by these terms and σ. None if that fails."""
@@ -154,7 +157,7 @@ class Engine:
         fit = self._factorise(state, blocks, [self.target[None], *features], dense)
         if fit is None and self.plan.single:
             self.plan = replace(self.plan, single=False)
-            return self._observe(pseudo, state, *self._represent(state.terms))
+            return self.jump(pseudo, state)
         if fit is None:
             raise FloatingPointError("The covariance is too ill-conditioned. Raise the lower end of sigma_range.")
         self.commit(fit)

@@ -69,5 +69,6 @@ class Convergence:
         shares, own = (structure.shares(each)[structure.reported] for each in (anova.parts, anova.observed))
         shape, events = (len(structure.fit.run.chains), -1), np.vstack([own > structure.min_share, structure.matters])
         listed = shares[(own > structure.min_share).mean(1) >= LISTED_PROBABILITY]
+        listed = listed[np.ptp(listed, axis=1) > TUNING.negligible_range]
         by_chain = np.arange(len(anova.draws)).reshape(shape)
         return listed[:, by_chain], events[events.var(1) > 0.02][:, by_chain].astype(float)

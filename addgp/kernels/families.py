@@ -52,6 +52,14 @@ class SquaredExponential(Exponential):
     def correlation(self, distance: Tensor) -> Tensor:
         return (distance * distance).mul_(-LOG2_E).clamp_(min=LOWEST_EXPONENT).exp2_()
 
+    def log_gradient(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], weights: Tensor) -> np.ndarray:
+        """Symmetric weights make the two squares of `log_derivatives` add up alike, which halves the product."""
+        u, owners = _embedded(x, x.new_tensor(A), axes)
+        sides = torch.cat([u.new_ones(len(x), 1), u], 1).T.to(weights)
+        products = sides @ weights.T
+        sums = (sides[1:] * (sides[1:] * products[0] - products[1:])).sum(1, dtype=torch.float64)
+        return -4 * np.bincount(owners, sums.cpu().numpy(), len(axes))
+
     def log_derivatives(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], matrix: Tensor) -> Tensor:
         """Σ_m M_nm (u_n − u_m)² = u_n²·(M1)_n − 2u_n·(Mu)_n + (Mu²)_n, for all columns in one product."""
         u, owners = _embedded(x, x.new_tensor(A), axes)
@@ -94,7 +102,9 @@ def _embedded(rows: Tensor, scales: Tensor, axes: Sequence[Axis]) -> tuple[Tenso
     lines = [rows[..., owners] - 0.5]
     for k, axis in enumerate(axes):
         if axis.levels:  # the corners of a simplex, with one for unseen levels
-            lines.append((rows[..., k, None] == rows.new_tensor(range(-1, axis.levels))).to(rows) * math.sqrt(0.5))
+            lines.append(
+                (rows[..., k, None] == torch.arange(-1, axis.levels, device=rows.device)).to(rows) * math.sqrt(0.5)
+            )
         elif axis != NUMERIC:
             lines.append(torch.cat(coordinates(rows[..., k, None], axis), -1) - 0.5)
         owners += [k] * (0 if axis == NUMERIC else lines[-1].shape[-1])
@@ -114,6 +124,8 @@ class Step(SquaredExponential):
         cuts = torch.special.ndtr(torch.as_tensor(A, dtype=rows.dtype, device=rows.device).log()).clamp(max=1 - 1e-9)
         unchanged = rows.isnan() | torch.tensor([bool(axis.levels) for axis in axes], device=rows.device)
         return rows.detach().where(unchanged, (rows > cuts).to(rows))
+
+    log_gradient = ProductKernel.log_gradient
 
     def log_derivatives(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], matrix: Tensor) -> Tensor:
         return x.new_zeros(len(axes), len(x))

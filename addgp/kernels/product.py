@@ -60,7 +60,7 @@ class ProductKernel(gpytorch.kernels.Kernel):
         return self._product(x1, x2, A, L, axes)
 
     def log_gradient(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], weights: Tensor) -> np.ndarray:
-        """Σ weights ∘ ∂ log k(x, x) / ∂ log A_j for each column j."""
+        """Σ weights ∘ ∂ log k(x, x) / ∂ log A_j for each column j, for symmetric weights."""
         return self.log_derivatives(x, A, axes, weights).sum(1).cpu().numpy()
 
     def log_derivatives(self, x: Tensor, A: Sequence[float], axes: Sequence[Axis], matrix: Tensor) -> Tensor:

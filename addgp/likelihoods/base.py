@@ -78,6 +78,7 @@ class Likelihood:
     has_latents = True  # whether `pseudo_data` depends on the functions
     has_gross_errors = False  # if so, it defines `gross_log_density`, `ignoring`, `tamed` and `bulk`
     discrete = False  # whether y takes the values 0, 1, 2, …
+    separable = False  # whether log odds of any size can suit the data; `parameters` are then in their units
     starts_at_zero = False  # whether y is an amount that is never negative
     mean_follows_link = True  # whether the mean rises with η, and depends on no parameter
     link = ""  # the words for η, such as "log odds", unless η is the mean

@@ -16,7 +16,7 @@ class Bernoulli(Likelihood):
     """The event is the second of the two classes."""
 
     name, link, ratio = "bernoulli", "log odds", "odds_ratio"
-    has_sigma, discrete = False, True
+    has_sigma, discrete, separable = False, True, True
 
     def log_density(self, y: Values, eta: Values, given: Given) -> np.ndarray:
         return special.log_expit((2 * y - 1) * eta)

@@ -22,7 +22,7 @@ class Categorical(Likelihood):
     """
 
     name, link = "categorical", "centred log probability"
-    has_sigma, discrete, symmetric = False, True, True
+    has_sigma, discrete, separable, symmetric = False, True, True, True
 
     def __init__(self, counts: Sequence[int] = (1, 1, 1), labels: Sequence[Label] = "abc") -> None:
         self.functions, self.flexible_functions = tuple(map(str, labels)), len(counts)

@@ -27,7 +27,7 @@ class Ordinal(Likelihood):
     """
 
     name, link, ratio = "ordinal", "cumulative log odds", "odds_ratio"
-    has_sigma, discrete, mean_follows_link = False, True, False
+    has_sigma, discrete, separable, mean_follows_link = False, True, True, False
 
     def __init__(self, counts: Sequence[int] = (1, 1, 1, 1), values: Sequence[float] | None = None) -> None:
         self.shares = shares = (np.array(counts) + 0.5) / (sum(counts) + len(counts) / 2)

@@ -12,11 +12,17 @@ FEWEST_DRAWS = 8
 
 
 def convergence(chains: list[list[Draw]]) -> dict[str, tuple[float, float]]:
-    """R-hat and ESS of σ, K and f. For f they are medians over a spread of training rows."""
+    """R-hat and ESS of σ, K and f. For f they are medians over a spread of training rows.
+
+    Without noise, f at those rows is y, and σ is whatever the kernel leaves over. Neither is then judged.
+    """
+    sigmas = np.array([[[draw.sigma for draw in chain] for chain in chains]])
+    probes = np.array([[draw.probes for draw in chain] for chain in chains]).transpose(2, 0, 1)
+    is_noisy = np.quantile(sigmas, 0.95) > TUNING.negligible_noise
     return {
-        "sigma": _medians(np.array([[[draw.sigma for draw in chain] for chain in chains]])),
+        "sigma": _medians(sigmas * is_noisy),
         "K": _medians(np.array([[[len(draw.states[0].components) for draw in chain] for chain in chains]], float)),
-        "f": _medians(np.array([[draw.probes for draw in chain] for chain in chains]).transpose(2, 0, 1)),
+        "f": _medians(probes * is_noisy),
     }
 
 

@@ -1,5 +1,6 @@
 """A short run, from which the choices that a fit is conditional on are made."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,33 +9,33 @@ from addgp.mcmc.gross import held_out
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.run import Run, advance
 from addgp.mcmc.sampler import Sampler
+from addgp.mcmc.starts import Start, rebound
 from addgp.mcmc.tuning import TUNING
-from addgp.prior import State
-from addgp.terms import Linear
 from addgp.terms.slopes import Slopes
 
 
-def pilot(problem: Problem) -> Sampler:
-    """The best chain of a short run on some of the rows. Its seed is fixed, so that the data alone decide."""
+def pilot(problem: Problem, starts: Sequence[Start | None] = ()) -> Sampler:
+    return max(pilot_chains(problem, starts), key=lambda sampler: sampler.chain.score)
+
+
+def pilot_chains(problem: Problem, starts: Sequence[Start | None]) -> list[Sampler]:
+    """A short run on some of the rows. Its seed is fixed, so that the data alone decide."""
     chains, sweeps = TUNING.dense_pilot
     if not problem.priors[0].joint:
         problem = replace(problem, low_rank_only=problem.n > TUNING.cheap_rows, engine="auto")
         chains, sweeps = TUNING.sparse_pilots[problem.n > 2 * TUNING.cheap_rows]
     problem = _with_normal_slopes(problem.subsample(min(problem.n, TUNING.pilot_rows), 0))
-    run = advance(problem, replace(Run.begin(problem, chains, sweeps, 1, seed=0), wanted_draws=0), 1, progress=False)
-    return Sampler(problem, max(run.chains, key=lambda chain: chain.score), run.shortlists, warming=True)
+    run = Run.begin(problem, chains, sweeps, 1, 0, [start and rebound(start, problem) for start in starts])
+    run = advance(problem, replace(run, wanted_draws=0), 1, progress=False)
+    return [Sampler(problem, chain, run.shortlists, warming=True) for chain in run.chains]
 
 
-def pilot_states(sampler: Sampler, problem: Problem) -> tuple[State, ...]:
-    """Where the pilot ended, as a start for the chains of `problem`."""
-    kinds = problem.priors[0].kinds
-
-    def rebound(term: Linear) -> Linear:
-        kind = kinds[term.kind.name]
-        return Linear(kind, term.L, None if kind.df is None else np.ones(kind.size(problem.domain)))
-
-    states = (function.engine.state for function in sampler.functions)
-    return tuple(replace(state, linear=tuple(map(rebound, state.linear))) for state in states)
+def pilot_starts(sampler: Sampler | None, problem: Problem) -> list[Start | None]:
+    """Chains of many-way terms start where the pilot ended. Of components every other one searches afresh."""
+    if sampler is None or not (problem.priors[0].joint or sampler.problem.n == problem.n):
+        return []
+    start = rebound(sampler.states, problem)
+    return [start] if problem.priors[0].joint else [start, None]
 
 
 def held_out_errors(sampler: Sampler, gross: np.ndarray) -> np.ndarray:

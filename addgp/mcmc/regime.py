@@ -7,53 +7,64 @@ found first. So each is fitted briefly, and the posterior is that of the one wit
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
 from addgp.data.cells import Cells
 from addgp.engines.plan import Plan, cell_size
 from addgp.mcmc.coordinates import Point, ever_present
-from addgp.mcmc.pilot import held_out_errors, pilot
+from addgp.mcmc.pilot import held_out_errors, pilot, pilot_chains
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import Sampler, one_thread
+from addgp.mcmc.starts import Start, as_component
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.climb import climb
 from addgp.prior import Settings
+from addgp.prior.many_way import MOST_RELEVANCES
 
 
 def dense_variant(problem: Problem, build: Callable[[Settings], Problem]) -> Problem:
     """The same call with the many-way terms. Components remain only on the columns that may not join them."""
     encoder = problem.domain.encoder
     alone = [(label,) for label, main_only in zip(encoder.predictors, encoder.main_only, strict=True) if main_only]
-    # With more slopes than the rows can locate, heavy tails gave no lower error, and chains that disagreed.
-    df = problem.settings.slope_df if problem.domain.p < problem.n / 2 else None
+    # Among many slopes heavy tails gave no lower error, and correlated ones hand an effect on too slowly to converge.
+    df = problem.settings.slope_df if problem.domain.p <= min(MOST_RELEVANCES, problem.n / 2) else None
     variant = build(replace(problem.settings, many_way=True, structure=alone, curves=False, slope_df=df))
     return replace(variant, settings=problem.settings)
 
 
 @one_thread()
-def choose_regime(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[Problem, Sampler | None]:
-    """The problem to sample, and its pilot if it needed one."""
-    chosen, sampler = _compared(problem, build) if problem.settings.many_way == "auto" else (problem, None)
+def choose_regime(
+    problem: Problem, build: Callable[[Settings], Problem], earlier: Callable[[Problem], list[Start]]
+) -> tuple[Problem, Sampler | None]:
+    """The problem to sample, and its pilot if it needed one. `earlier` gives the states of an earlier fit."""
+    chosen, sampler = _compared(problem, build, earlier) if problem.settings.many_way == "auto" else (problem, None)
     if chosen.priors[0].joint and not _fits_densely(chosen):
         sampler = sampler or pilot(chosen)
         chosen = with_cells(chosen, sampler)
     return chosen, sampler
 
 
-def _compared(problem: Problem, build: Callable[[Settings], Problem]) -> tuple[Problem, Sampler | None]:
+def _compared(
+    problem: Problem, build: Callable[[Settings], Problem], earlier: Callable[[Problem], list[Start]]
+) -> tuple[Problem, Sampler | None]:
     dense = dense_variant(problem, build)
     # Many rows can tell which of many columns matter. Terms without relevances cannot, and a pilot would not show it.
     if not any(kind.separate or _fits_densely(dense) for kind in dense.priors[0].joint):
         return problem, None
-    pilots = pilot(problem), pilot(dense)
-    margin = (pilots[0].problem.n / TUNING.margin_rows) ** 1.5 + TUNING.class_margin * problem.likelihood.symmetric
-    sparse_wins = log_evidence(pilots[0]) > log_evidence(pilots[1]) + margin
+    many_way = pilot(dense, earlier(dense))
+    to_beat = log_evidence(many_way) + TUNING.margin + TUNING.class_margin * problem.likelihood.symmetric
+    starts: list[Start | None] = [next(iter(earlier(problem)), None)]
+    if problem.n <= TUNING.cheap_rows and dense.priors[0].joint[0].separate:
+        starts.append(tuple(map(as_component, many_way.states, problem.priors)))
+    evidence, sparse = max(((log_evidence(each), each) for each in pilot_chains(problem, starts)), key=itemgetter(0))
+    sparse_wins = evidence > to_beat
     if sparse_wins and not problem.likelihood.has_latents:  # evidence also rewards fitting most rows exactly
-        gross = np.intersect1d(pilots[0].judge.noise.gross, pilots[1].judge.noise.gross)
-        sparse, many_way = (np.linalg.norm(held_out_errors(each, gross)) for each in pilots)
-        sparse_wins = bool(sparse < TUNING.sparse_error * many_way)
-    return (problem, pilots[0]) if sparse_wins else (dense, pilots[1])
+        gross = np.intersect1d(sparse.judge.noise.gross, many_way.judge.noise.gross)
+        errors = [np.linalg.norm(held_out_errors(each, gross)) for each in (sparse, many_way)]
+        sparse_wins = bool(errors[0] < TUNING.sparse_error * errors[1])
+    return (problem, sparse) if sparse_wins else (dense, many_way)
 
 
 def _fits_densely(problem: Problem) -> bool:
@@ -78,7 +89,7 @@ def with_cells(problem: Problem, sampler: Sampler) -> Problem:
 
 
 def log_evidence(sampler: Sampler) -> float:
-    """Laplace's approximation about the many-way terms' mode, or its mean about a few states of components."""
+    """Laplace's approximation about the many-way terms' mode, or its best about a few states of components."""
     if sampler.active.prior.joint:
         climb(sampler.active.engine, sampler.active.prior)
         return _laplace(sampler)
@@ -86,7 +97,7 @@ def log_evidence(sampler: Sampler) -> float:
     for _ in range(TUNING.evidence_sweeps):
         sampler.sweep()
         found.append(_laplace(sampler))
-    return float(np.mean(found))
+    return max(found)
 
 
 def _laplace(sampler: Sampler) -> float:

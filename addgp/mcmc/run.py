@@ -14,9 +14,9 @@ from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import sample_round, stride
 from addgp.mcmc.shortlist import Shortlist
+from addgp.mcmc.starts import Start
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.rounds import Round, plan_rounds, rescue, start_chain, warm_round
-from addgp.prior import State
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Run:
         warmup: int,
         draws: int | None,
         seed: int,
-        states: Sequence[tuple[State, ...]] = (),
+        states: Sequence[Start | None] = (),
     ) -> "Run":
         """A new run, from scratch or from `states`. Without `draws` it runs until it converges, within a budget."""
         generators = np.random.default_rng(seed).spawn(chains)
@@ -161,7 +161,8 @@ def _prolonged(problem: Problem, run: Run, shortfall: Callable[[Run], float]) ->
     if run.kept * len(run.chains) < TUNING.judged_draws or not has_converged(run.draws):
         more = TUNING.sampling_round
     elif (ratio := shortfall(run)) > 1:
-        more = math.ceil(run.kept * min(1.25 * ratio - 1, 1.0, 1 / max(spent, 1e-9) - 1) / stride(problem, run.kept))
+        growth = min(np.clip(1.25 * ratio - 1, *TUNING.growth), 1 / max(spent, 1e-9) - 1)
+        more = math.ceil(sum(stride(problem, k) for k in range(run.kept)) * growth / stride(problem, run.kept))
     else:
         more = 0
     return replace(run, wanted_draws=min(run.kept + more, run.most_draws))

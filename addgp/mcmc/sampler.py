@@ -1,5 +1,6 @@
 """One chain in motion: its functions in turn, and the likelihood's latent variables and parameters between them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +20,9 @@ from addgp.mcmc.noise import Noise
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.shortlist import Shortlist
 from addgp.mcmc.step import FunctionSampler
+from addgp.mcmc.stretch import draw_factor, stretched
 from addgp.mcmc.tuning import TUNING
+from addgp.prior import State
 
 
 class Sampler:
@@ -51,6 +54,7 @@ class Sampler:
             for k, start in enumerate(chain.positions)
         ]
         self.active = self.functions[0]
+        self._fixed_weights: dict[int, np.ndarray] = {}  # of the draws in `fitted`, by function
         if self.likelihood.has_latents and not known:
             for _ in range(5):
                 self.update_noise()
@@ -58,6 +62,10 @@ class Sampler:
     @property
     def sigma(self) -> float:
         return self.functions[0].engine.state.sigma
+
+    @property
+    def states(self) -> tuple[State, ...]:
+        return tuple(function.engine.state for function in self.functions)
 
     @property
     def _judges_rows(self) -> bool:
@@ -72,16 +80,45 @@ class Sampler:
                 self._observe(function, self.fitted)
             yield function
 
-    def sweep(self, stride: int = 1) -> None:
+    def sweep(self) -> None:
         for function, position in zip(self.turns(), self.chain.positions, strict=True):
             share = 1.0 if function.hamiltonian is None else TUNING.interruptions
-            if share == 1.0 or self.rng.random() < share:
+            if share == 1.0 or (self._has_proposals(function) and self.rng.random() < share):
                 self._propose(function, round(position.proposals / share))
             if self.rng.random() < function.local_scale_rate:
                 function.update_local_scales()
-            for _ in range(stride * function.leapfrogs):
+            for _ in range(function.leapfrogs):
                 function.leapfrog()
             self.update_noise()
+        if self.likelihood.separable and self.rng.random() < TUNING.stretch_rate:
+            self.stretch()
+
+    def stretch(self) -> None:
+        """Multiply all functions, their amplitudes and the likelihood's parameters by one factor."""
+        self._draw_fitted()
+        if len(self._fixed_weights) < len(self.functions):
+            return
+        ranges, states = self.likelihood.parameters.values(), self.states
+
+        def times(factor: float) -> tuple[list[np.ndarray], tuple[float, ...]]:
+            return [factor * f for f in self.fitted], tuple(factor * value for value in self.parameters)
+
+        def log_likelihood(factor: float) -> float:
+            fitted, parameters = times(factor)
+            allowed = all(low <= value <= high for value, (low, high) in zip(parameters, ranges, strict=True))
+            return self._log_likelihood(fitted, 1.0, parameters) if allowed else -math.inf
+
+        fixed = np.concatenate(list(self._fixed_weights.values()))
+        factor = draw_factor(self.problem.priors, states, fixed, log_likelihood, self.rng)
+        self.fitted, self.parameters = times(factor)
+        self._fixed_weights = {k: factor * weights for k, weights in self._fixed_weights.items()}
+        for function, state in zip(self.functions, states, strict=True):
+            pseudo = self._pseudo_data(function.index, self.fitted, 1.0)
+            function.engine.jump(pseudo, stretched(function.prior, state, factor))
+        self.active.count("stretch", True)
+
+    def _has_proposals(self, function: FunctionSampler) -> bool:
+        return function.has_other_moves or self.surrogate is not None
 
     def _propose(self, function: FunctionSampler, proposals: int) -> None:
         if self.surrogate is not None and not function.index:
@@ -137,7 +174,7 @@ class Sampler:
                 self._observe(function, fitted)
             drawn[function], fitted[function.index] = Conditional(function.engine).draw_function(self.rng)
             function.count("draw", True)
-        states = tuple(function.engine.state for function in self.functions)
+        states = self.states
         functions, f, problem = tuple(map(drawn.__getitem__, self.functions)), fitted[0], self.problem
         identified = f - np.mean(fitted, 0) if self.likelihood.symmetric else f  # classes may share any function
         at_rows = f[problem.share_rows].astype(np.float32)
@@ -171,7 +208,11 @@ class Sampler:
         return exact - float(log_normal(pseudo.target, f, sds).sum())
 
     def _draw_fitted(self) -> None:
-        self.fitted[self.active.index] = Conditional(self.active.engine).draw_fitted(self.rng)
+        conditional, index = Conditional(self.active.engine), self.active.index
+        self.fitted[index], weights = conditional.draw_with_weights(self.rng)
+        fixed = [term for term in conditional.fit.state.linear if not term.kind.is_scaled]
+        if self.likelihood.separable and conditional.fit.dense.keys().isdisjoint(fixed):  # a dense term has no weights
+            self._fixed_weights[index] = weights.cpu().numpy()[conditional.owned_by(*fixed)]
 
     def _update_given_fitted(self, moves_sigma: bool) -> None:
         data, function, sigma = self.judge.data, self.active, self.sigma
@@ -266,8 +307,8 @@ def one_thread() -> Iterator[None]:
 
 
 def stride(problem: Problem, kept: int) -> int:
-    """A long run is one whose scales mix slowly, so its later sweeps take more steps for each draw that they keep."""
-    return 1 + (kept >= TUNING.plain_draws and bool(problem.priors[0].joint))
+    """A long run is one whose scales mix slowly, so it keeps ever fewer of its sweeps."""
+    return min(1 + kept // TUNING.plain_draws, TUNING.longest_stride) if problem.priors[0].joint else 1
 
 
 @one_thread()
@@ -277,7 +318,8 @@ def sample_round(
     """A round depends only on its arguments, so it can be checkpointed, sent to a worker, or run again."""
     sampler, draws = Sampler(problem, chain, shortlists), []
     for number in range(kept, kept + sweeps):
-        sampler.sweep(stride(problem, number))
+        for _ in range(stride(problem, number)):
+            sampler.sweep()
         draws.append(sampler.draw())
     chain, first = sampler.pause(), sampler.functions[0]
     # After too short a warm-up σ may fall below what the truncation serves. The floor then falls too, which

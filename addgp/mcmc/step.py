@@ -79,6 +79,11 @@ class FunctionSampler:
         return math.sqrt(self.engine.state.sigma**2 / precision + self.engine.fit.missed)
 
     @property
+    def has_other_moves(self) -> bool:
+        """False if the Hamiltonian steps move all that there is."""
+        return not self.hamiltonian or self.prior.components.structure != () or bool(self.prior.optional)
+
+    @property
     def leapfrogs(self) -> int:
         """Per sweep. Steps are shorter among more coordinates."""
         return 1 + bool(self.hamiltonian and len(self.hamiltonian.metric.root) > TUNING.few_coordinates)
@@ -126,8 +131,8 @@ class FunctionSampler:
 
     def step(self, move: Move | None = None) -> float:
         """Try `move`, or a random one. Returns the gain in log posterior."""
-        if move is None and self.hamiltonian and self.prior.components.structure == () and not self.prior.optional:
-            return 0.0  # the Hamiltonian steps move all that there is
+        if move is None and not self.has_other_moves:
+            return 0.0
         outcome = step(self.engine, move or self.moves.draw(self.rng), self.proposals, self.rng)
         if outcome is None:
             return 0.0

@@ -17,11 +17,15 @@ class Tuning:
     warm_start_warmup: int = 20  # the structure is known, and only the proposals need tuning
     fewest_draws: int = 100  # fewer give a poor R-hat; large tables with many-way terms afford half
     judged_draws: int = 400  # over all chains; with fewer, the worst of many shares seldom has enough ESS
-    plain_draws: int = 200  # per chain, after which a sweep has twice the Hamiltonian steps
+    plain_draws: int = 100  # per chain; after each so many, many-way terms take one more sweep for a draw
+    longest_stride: int = 3
     most_draws: int = 1600  # over all chains; more make the model slow to store and to ask
     enough_ess: float = 205  # means are then known to a fourteenth of their posterior sd
     low_enough_r_hat: float = 1.045
+    negligible_noise: float = 0.02  # of the sd of y, and so a 2,500th of its variance
+    negligible_range: float = 0.002  # of a share over all draws, within which chains agree on it however they mix
     extension_work: tuple[float, float] = (15.0, 70.0)  # of sampling over all chains, at 150 rows or fewer and from 700
+    growth: tuple[float, float] = (0.6, 2.0)  # of a run whose findings fall short; judging them again is costly
     warmup_round: int = 10  # sweeps between the points at which chains share what they found
     sampling_round: int = 25  # sweeps between checkpoints and checks; a round starts with a factorisation
 
@@ -30,6 +34,7 @@ class Tuning:
     longest_sweep_work: float = 0.3  # a sweep may overrun up to here for its fewest proposals
     fewest_proposals: int = 3  # with fewer, a sweep is mostly the drawing of f
     base_proposals: int = 14  # and one more for every two components
+    stretch_rate: float = 0.5  # for each sweep; it costs every function a factorisation
     large_gain: float = 5.0  # in log posterior; warm-up prolongs a sweep that is still finding these
     # Births, splits and merges change the structure and are seldom accepted, so they are tried most.
     move_rates: dict[str, float] = field(
@@ -68,6 +73,7 @@ class Tuning:
 
     # Hamiltonian steps
     single_precision_noise: float = 0.04  # above this σ, rounding to float32 moves the log likelihood by under 0.05
+    gradient_probes: int = 96  # a gradient is then within a tenth of a posterior sd, in each direction
     few_coordinates: int = 8  # up to here a sweep has one step, and beyond it two; the momentum carries on
     interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
     momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
@@ -86,9 +92,10 @@ class Tuning:
     # Chains and sweeps, for few rows and for more: enough to find what stands out from the noise.
     sparse_pilots: tuple[tuple[int, int], ...] = ((2, 30), (1, 15))
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
-    evidence_sweeps: int = 6
+    evidence_sweeps: int = 8
     dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
-    margin_rows: float = 100  # components must win by (n / this)^1.5 in log evidence, since they mix worse on more rows
+    leading_scale: float = 0.35  # of the largest A: columns above it are tried as one component
+    margin: float = 3.5  # by which components must win in log evidence; none at all gain about 3 by having fewer scales
     class_margin: float = 30.0  # more for classes: a pilot weighs one function alone, and components overfit the others
     sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500

@@ -49,7 +49,7 @@ def priors_for(
     """A prior for each of the likelihood's functions. `dense` says whether terms may be n × n matrices."""
     encoder, n, likelihood = domain.encoder, len(design.unit), likelihood or likelihood_of(settings.likelihood)
     slopes = (
-        Slopes.fit(domain, design, settings.slope_df, optional=settings.many_way is not True)
+        Slopes.fit(domain, design, settings.slope_df, settings.many_way is not True, likelihood.separable)
         if settings.linear
         else None
     )
@@ -58,9 +58,11 @@ def priors_for(
         ComponentPrior(settings, product_kernels(settings.kernel), encoder.main_only, _fixed_sets(settings, encoder)),
         _linear_terms(settings, likelihood, domain, n, slopes if affordable else None),
         _sigma_range(settings, data),
-        min(settings.sigma_power, max(n - 10, 0) / 10),  # at full strength it would outweigh a dozen exact rows
+        min(settings.sigma_power, max(n - 60, 0) / 30),  # or a simulator's first runs would all be taken for noise
         (SLOPES_LEFT_OUT,) * (not affordable) + (MANY_WAY_LEFT_OUT,) * bool(settings.many_way and n > MOST_JOINT_ROWS),
-        many_way_terms(domain, design, dense) if settings.many_way is True and n <= MOST_JOINT_ROWS else (),
+        many_way_terms(domain, design, dense, likelihood.separable)
+        if settings.many_way is True and n <= MOST_JOINT_ROWS
+        else (),
     )
     further = replace(first, sigma_range=(1.0, 1.0))
     flexible, count = likelihood.flexible_functions, len(likelihood.functions)

@@ -55,7 +55,7 @@ PRIOR = Struct(
     joint=Many(
         Struct(
             ManyWay,
-            "name separate relevance_sd typical",
+            "name separate relevance_sd typical tail farthest",
             B=VALUES,
             kernel=Named("kernels"),
             amplitude=AMPLITUDE,

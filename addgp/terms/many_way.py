@@ -16,8 +16,8 @@ from addgp.kernels.families import LOG2_E, Exponential
 from addgp.kernels.product import coordinates
 from addgp.terms.amplitudes import Amplitude, log_normal, log_slope
 
-# The distance d between typical rows is FARTHEST·expit(t), with t normal. Rows that are all far apart are noise.
-FARTHEST, DISTANCE_MEAN, DISTANCE_SD = 2.25, -1.7, 1.5
+# The distance d between typical rows is 1 / (1/u + 1/farthest), with log u normal.
+DISTANCE_MEAN, DISTANCE_SD = -0.9, 1.5
 NARROWEST_BAND = 100
 ROUGH_DTYPE = torch.float32  # harmless beside a rough term's own variance from row to row, and half the memory
 
@@ -44,8 +44,8 @@ class Joint(Component):
 class ManyWay:
     """k = L² exp(−d·Σ_j w_j·|x_j − x'_j|^power / typical), with the kernel's power of 1 or 2.
 
-    Its coordinates are z, the standardised t behind d, and log s. The relevances w are softmax(z), or equal unless
-    `separate`. s is about the sd that the term adds to y: unlike L, the data fix it whatever d is.
+    Its coordinates are z, the standardised t behind d, and log s. The relevances w are softmax(z + tail·z₊²), or
+    equal unless `separate`. s is about the sd that the term adds to y: unlike L, the data fix it whatever d is.
     """
 
     name: str
@@ -55,6 +55,8 @@ class ManyWay:
     amplitude: Amplitude  # the prior of s
     relevance_sd: float  # of each z
     typical: float  # the mean of |x_j − x'_j|^power over pairs of training rows and over columns
+    tail: float  # lets a few relevances stand far above the rest
+    farthest: float  # the limit of d
 
     @cached_property
     def _sds(self) -> np.ndarray:
@@ -66,11 +68,11 @@ class ManyWay:
         return self.kernel.power == 2 and self.separate
 
     def at(self, point: np.ndarray) -> Joint:
-        *z, _, log_s = point.tolist()
-        distance = _distance(point)
-        rates = distance / self.typical * (special.softmax(z) if self.separate else np.array([1 / len(self.B)]))
+        z, distance = point[:-2], self._distance(point)
+        relevances = special.softmax(z + self.tail * z.clip(0) ** 2) if self.separate else np.array([1 / len(self.B)])
+        rates = distance / self.typical * relevances
         A = np.broadcast_to((rates / self.kernel.rate) ** (1 / self.kernel.power), len(self.B))
-        L = math.exp(log_s) * math.sqrt(1 + 1 / distance)
+        L = math.exp(point[-1]) * math.sqrt(1 + 1 / distance)
         return Joint(self.B, tuple(A.tolist()), L, self.kernel, self, point, rates)
 
     def draw(self, rng: np.random.Generator) -> Joint:
@@ -97,11 +99,12 @@ class ManyWay:
 
     def jacobian(self, term: Joint) -> np.ndarray:
         """Of the logarithms of `rates` and L, in the coordinates."""
-        distance, groups = _distance(term.point), len(term.rates)
+        distance, groups = self._distance(term.point), len(term.rates)
         jacobian = np.zeros((groups + 1, len(term.point)))
         if self.separate:
-            jacobian[:-1, :-2] = np.eye(groups) - term.rates / term.rates.sum()
-        jacobian[:-1, -2] = slope = DISTANCE_SD * (1 - distance / FARTHEST)
+            slopes = 1 + 2 * self.tail * term.point[:-2].clip(0)
+            jacobian[:-1, :-2] = (np.eye(groups) - term.rates / term.rates.sum()) * slopes
+        jacobian[:-1, -2] = slope = DISTANCE_SD * (1 - distance / self.farthest)
         jacobian[-1, -2:] = -slope / 2 / (1 + distance), 1
         return jacobian
 
@@ -155,12 +158,11 @@ class ManyWay:
         sums = [_unfolded(half, rows.n).mul_(matrix).sum(1) for half in self._stored(rows)]
         return torch.stack(sums).double() * rows.columns.new_tensor(-term.rates[:, None])
 
+    def _distance(self, point: np.ndarray) -> float:
+        return self.farthest * float(special.expit(DISTANCE_MEAN + DISTANCE_SD * point[-2] - math.log(self.farthest)))
+
     def _stored(self, rows: Rows) -> Tensor:
         return rows.cached(self.name, lambda _: _folded(self.distances(rows, rows)))
-
-
-def _distance(point: np.ndarray) -> float:
-    return FARTHEST * float(special.expit(DISTANCE_MEAN + DISTANCE_SD * point[-2]))
 
 
 def _bands(n: int) -> list[slice]:

@@ -129,6 +129,8 @@ def warm_round(
                 log.scores[-1] += sampler.latent_log_ratio()
             log.noise_sds.append(function.noise_sd)
             log.states.append(state)
+        if problem.likelihood.separable:
+            sampler.stretch()
     chain = sampler.pause()
     positions = tuple(log.tuned(position, problem.n) for log, position in zip(logs, chain.positions, strict=True))
     return replace(chain, positions=positions, score=float(np.mean(_late(logs[0].scores)))), shortlists
