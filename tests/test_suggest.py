@@ -48,6 +48,7 @@ def test_a_batch_has_the_users_columns_and_starts_at_the_best_row(mixed):
     rows = mixed.suggest(3, seed=0)
     assert list(rows) == list(RUNS) and rows.dtypes.equals(RUNS.dtypes) and not rows.duplicated().any()
     assert rows.loc[0, ["passes", "=tool"]].tolist() == [4, "=brass"] and abs(rows.loc[0, "heat"] - 60) < 3
+    assert (rows["fixed"] == 2.5).all()
     assert rows["heat"].between(RUNS["heat"].min(), RUNS["heat"].max()).all()
     assert rows[:1].equals(mixed.suggest(seed=0)) and torch.equal(state, torch.get_rng_state())
 
@@ -159,7 +160,7 @@ def test_the_command_prints_and_writes_the_rows(mixed, saved, tmp_path, capsys):
     expected = mixed.suggest(2, bounds={"heat": (30, 50), "=tool": "=brass"}, seed=1)
     shown, written = json.loads(capsys.readouterr().out)["rows"], pd.read_csv(out)
     assert [row["heat"] for row in shown] == pytest.approx(expected["heat"].tolist()) == written["heat"].tolist()
-    assert written["'=tool"].tolist() == ["'=brass"] * 2
+    assert written["'=tool"].tolist() == ["'=brass"] * 2 and (written["fixed"] == 2.5).all()
     assert main(["suggest", saved, *flags]) == 0 and "run 1" in capsys.readouterr().out
     assert main(["suggest", saved, "--bounds", "heat=9:1"]) == 2 and "box is empty" in capsys.readouterr().err
 

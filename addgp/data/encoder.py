@@ -51,6 +51,7 @@ class Encoder:
     wild_cells: list[tuple[Label, Label, float]]  # the row, column and value of each
     joint_law: JointLaw | None = None  # for the predictors' censored cells
     notes: list[str] = field(default_factory=list)  # what was cleaned in the training table, and how to undo it
+    constants: dict[Label, Label] = field(default_factory=dict)  # the value of each column that is left out as constant
 
     @classmethod
     def fit(cls, X: Any, **keywords: Any) -> tuple["Encoder", Design]:

@@ -98,6 +98,7 @@ class Survey:
             "columns": self.columns,
             "predictors": [labels[j] for j in kept],
             "left_out": left_out,
+            "constants": {c: plain(self[c].iloc[0]) for c, reason in left_out.items() if reason == "it is constant"},
             "types": types,
             "low": low[kept],
             "span": span[kept],

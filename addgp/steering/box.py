@@ -58,7 +58,7 @@ class Box:
                 ends[k] = _whole_ends(label, *ends[k].tolist())
             is_discrete[k] &= ends[k, 0] % 1 == 0
         unused = {label: _one_value(label, asked[label], encoder) for label in asked if label in encoder.left_out}
-        return cls(encoder, ends[:, 0], ends[:, 1], is_discrete, levels, unused)
+        return cls(encoder, ends[:, 0], ends[:, 1], is_discrete, levels, encoder.constants | unused)
 
     @property
     def span(self) -> np.ndarray:

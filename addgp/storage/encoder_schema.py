@@ -16,7 +16,7 @@ COLUMN = Struct(
 )
 ENCODER = Struct(
     Encoder,
-    "columns named predictors left_out low span level_counts main_only source wild_cells notes",
+    "columns named predictors left_out low span level_counts main_only source wild_cells notes constants",
     types=Keyed(COLUMN),
     joint_law=Struct(JointLaw, "columns logarithmic mean precision"),
     warp=Struct(Warp, "knots ranks"),
