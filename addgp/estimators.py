@@ -38,6 +38,7 @@ class _Estimator(TableEstimator):
     main_only: Any = None
     linear_only: Any = None
     limits: Any = None
+    as_is: Any = None
     warp: bool | None = None
     linear: bool | None = None
     many_way: bool | str | None = None

@@ -236,7 +236,7 @@ def test_the_smooth_term_singles_out_a_few_of_many_columns_from_few_exact_rows()
 
 def test_a_warm_start_keeps_a_component_that_a_cold_pilot_would_miss(monkeypatch):
     X = np.random.default_rng(0).uniform(size=(65, 100))
-    f, model = np.sin(5 * X[:, 3]) * np.cos(4 * X[:, 60]), AddGP.adaptive()
+    f, model = np.sin(10 * X[:, 3]) * np.cos(8 * X[:, 60]), AddGP.adaptive()
     first = quick(model, X[:60], f[:60], warmup=1, draws=1, chains=1)
     record = replace(first.record, problem=Problem.of(model, X[:60], f[:60]))
     known = quick(AddGP.adaptive(structure=[(3, 60)], linear=False), X[:60], f[:60], draws=1, chains=1)

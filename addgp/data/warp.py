@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 MOST_KNOTS = 64
+UNCHANGED_REACH = 20.0  # in ranges
 SMOOTHING = 0.07  # the sd of a Gaussian filter, as a share of the warped range
 
 
@@ -45,6 +46,11 @@ def _smoothed(knots: np.ndarray, ranks: np.ndarray, n: int) -> tuple[np.ndarray,
     bends = np.pad(curves - lines, ((0, 0), (MOST_KNOTS - 1,) * 2), "reflect", reflect_type="odd")
     bends = scipy.ndimage.gaussian_filter1d(bends, SMOOTHING * MOST_KNOTS)[:, MOST_KNOTS - 1 : 1 - MOST_KNOTS]
     # A uniform column's bends have mean square 1 / (24 n). Those of a few times that size are dropped.
-    bends *= np.square(bends).mean(1, keepdims=True) > 6 / (24 * n)
+    is_bent = np.square(bends).mean(1, keepdims=True) > 6 / (24 * n)
     straight = ranks[:, :1] + steps * (ranks[:, -1:] - ranks[:, :1])
-    return np.maximum.accumulate(lines + bends, 1), np.maximum.accumulate(straight - bends, 1)
+    # Such a column stays as it is beyond its range too. A kink at the last row would bias an emulator's averages.
+    unchanged = UNCHANGED_REACH * (2 * steps - 1)
+    knots, ranks = (
+        np.where(is_bent, np.maximum.accumulate(bent, 1), unchanged) for bent in (lines + bends, straight - bends)
+    )
+    return knots, ranks

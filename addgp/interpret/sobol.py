@@ -22,6 +22,7 @@ from addgp.interpret.structure import Structure
 from addgp.posterior.fit import Fit
 
 PAIRED_COLUMNS = 15
+ACCURACY = 1e-4  # of quadrature and truncation, which the draws do not show
 
 
 def sobol(structure: Structure, inputs: Any = None, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
@@ -44,7 +45,7 @@ def sobol(structure: Structure, inputs: Any = None, *, level: float = 0.95, draw
             return partial(_swaps, [marginals.distribution(j) for j in range(member.fit.domain.p)], sets)
 
         first, total = np.split(simulated_shares(structure, scheme_for, draws).clip(0, 1), 2, axis=1)
-    return pd.DataFrame(estimate(first, level, "first", "first_") | estimate(total, level, "total", "total_"), index)
+    return pd.DataFrame(_estimate(first, level, "first", "first_") | _estimate(total, level, "total", "total_"), index)
 
 
 def sobol_pairs(
@@ -74,8 +75,15 @@ def sobol_pairs(
         shares.append(np.sum(parts, 0).clip(0) / _variance(anova)[:, None])
     names = label_index(structure.encoder.predictors)
     index = pd.MultiIndex.from_arrays([names[list(side)] for side in zip(*pairs, strict=True)])
-    table = pd.DataFrame(estimate(np.vstack(shares), level, "second"), index)
+    table = pd.DataFrame(_estimate(np.vstack(shares), level, "second"), index)
     return table.sort_values("second", ascending=False, kind="stable")
+
+
+def _estimate(shares: np.ndarray, level: float, name: str, prefix: str = "") -> dict[str, np.ndarray]:
+    found = estimate(shares, level, name, prefix)
+    for limit, outward in ((f"{prefix}lower", -ACCURACY), (f"{prefix}upper", ACCURACY)):
+        found[limit] = (found[limit] + outward).clip(0, 1)
+    return found
 
 
 def _variance(anova: Anova) -> np.ndarray:

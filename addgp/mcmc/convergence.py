@@ -18,12 +18,16 @@ def convergence(chains: list[list[Draw]]) -> dict[str, tuple[float, float]]:
     """
     sigmas = np.array([[[draw.sigma for draw in chain] for chain in chains]])
     probes = np.array([[draw.probes for draw in chain] for chain in chains]).transpose(2, 0, 1)
-    is_noisy = np.quantile(sigmas, 0.95) > TUNING.negligible_noise
+    is_noisy = not is_noise_free(sigmas)
     return {
         "sigma": _medians(sigmas * is_noisy),
         "K": _medians(np.array([[[len(draw.states[0].components) for draw in chain] for chain in chains]], float)),
         "f": _medians(probes * is_noisy),
     }
+
+
+def is_noise_free(sigmas: np.ndarray) -> bool:
+    return bool(np.quantile(sigmas, 0.95) < TUNING.negligible_noise)
 
 
 def has_converged(chains: list[list[Draw]]) -> bool:

@@ -20,7 +20,7 @@ def pilot(problem: Problem, starts: Sequence[Start | None] = ()) -> Sampler:
 
 def pilot_chains(problem: Problem, starts: Sequence[Start | None]) -> list[Sampler]:
     """A short run on some of the rows. Its seed is fixed, so that the data alone decide."""
-    chains, sweeps = TUNING.dense_pilot
+    chains, sweeps = TUNING.dense_pilots[problem.likelihood.separable]
     if not problem.priors[0].joint:
         problem = replace(problem, low_rank_only=problem.n > TUNING.cheap_rows, engine="auto")
         chains, sweeps = TUNING.sparse_pilots[problem.n > 2 * TUNING.cheap_rows]

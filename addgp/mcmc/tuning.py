@@ -92,11 +92,12 @@ class Tuning:
     # Chains and sweeps, for few rows and for more: enough to find what stands out from the noise.
     sparse_pilots: tuple[tuple[int, int], ...] = ((2, 30), (1, 15))
     cheap_rows: int = 300  # up to here a dense component is cheap: it needs no gradients, and a pilot may hold it
+    newton_steps: int = 6
     evidence_sweeps: int = 8
-    dense_pilot: tuple[int, int] = (1, 3)  # an ascent does the work, and the sweeps settle any latent variables
+    # For many-way terms an ascent does the work, and sweeps settle any latent variables. Log odds grow more slowly.
+    dense_pilots: tuple[tuple[int, int], ...] = ((1, 3), (1, 10))
     leading_scale: float = 0.35  # of the largest A: columns above it are tried as one component
     margin: float = 3.5  # by which components must win in log evidence; none at all gain about 3 by having fewer scales
-    class_margin: float = 30.0  # more for classes: a pilot weighs one function alone, and components overfit the others
     sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 200  # the most that a component of a larger pilot may have

@@ -3,6 +3,7 @@
 import numpy as np
 
 from addgp.kernels import SectionBasis
+from addgp.mcmc.convergence import is_noise_free
 from addgp.mcmc.tuning import TUNING
 from addgp.mcmc.warmup.scouting import pair_screen_width
 from addgp.posterior.fit import Fit
@@ -33,6 +34,7 @@ def notes(fit: Fit) -> list[str]:
             f"{len(problem.source_rows) - problem.n:,} rows repeat another in every column and in y, and were counted "
             "once. If they are separate measurements, pass merge_copies=False (--keep-copies on the command line)."
         )
+    found += fit.encoder.notes
     if wild := fit.encoder.wild_cells:
         cells = "; ".join(f"{value:g} in column {label!r}, row {row}" for row, label, value in wild[:5])
         found.append(
@@ -65,6 +67,8 @@ def notes(fit: Fit) -> list[str]:
         found.append("σ sits at the upper end of sigma_range, so intervals are too narrow. Widen sigma_range.")
     elif low < high and np.median(fit.sigmas) < 1.1 * low:
         found.append("σ sits at the lower end of sigma_range, as for a response without noise.")
+    elif low < high and is_noise_free(fit.sigmas):
+        found.append("The noise is negligible, so the chains need not agree on σ.")
     if failures := sum(chain.failures for chain in run.chains):
         found.append(f"{failures:,} proposals were refused because their covariance was too ill-conditioned.")
     return found

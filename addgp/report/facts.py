@@ -16,6 +16,7 @@ from addgp.interpret.findings import Findings
 from addgp.interpret.outliers import outliers
 from addgp.interpret.scenarios import may_interact
 from addgp.interpret.structure import LISTED_PROBABILITY, VARIANCE_ROWS
+from addgp.mcmc.convergence import FEWEST_DRAWS
 from addgp.posterior.diagnostics import notes
 from addgp.report.mixture import mixture_facts
 from addgp.report.scores import score_facts
@@ -39,7 +40,6 @@ def gather(findings: Findings) -> dict[str, Any]:
 
 def _facts(findings: Findings) -> dict[str, Any]:
     fit, diagnostics = findings.fit, findings.convergence.diagnostics()
-    r_hats = diagnostics["r_hat"].drop("K").dropna()
     optional = findings.structure.fit.prior.optional
     described = [] if findings.fit.is_several else optional  # each class has its own
     parameters = findings.tables.draws().drop(columns=["chain", "draw", *(k.heading or k.name for k in optional)])
@@ -99,7 +99,7 @@ def _facts(findings: Findings) -> dict[str, Any]:
         "mixture": mixture_facts(findings, LEVEL),
         "parameters": _records(pd.DataFrame(estimate(parameters.to_numpy(float), LEVEL), parameters.columns)),
         "diagnostics": _records(diagnostics),
-        "converged": not findings.convergence.disagreements if len(r_hats) else None,
+        "converged": not findings.convergence.disagreements if fit.run.kept >= FEWEST_DRAWS else None,
         "left_out": [
             {"column": label, "name": findings.name_of(label), "reason": left_out[label]} for label in left_out
         ],
@@ -160,7 +160,7 @@ def _may_interact(findings: Findings) -> bool:
 def _unnamed_share(findings: Findings) -> float | None:
     """That of the interactions within many-way terms which `effects` does not list. None if it was not computed."""
     structure = findings.structure
-    if not all(kind.separate for kind in structure.fit.prior.joint):
+    if not all(kind.separate for kind in structure.fit.prior.joint[:1]):
         return None
     return float(
         np.mean(

@@ -181,9 +181,9 @@ class Summary:
         known = [d for d in self.facts["diagnostics"] if d["r_hat"] is not None and d["ess"] is not None]
         if self.facts["converged"] is None:
             return "Convergence: there are too few draws for R-hat and ESS."
-        figures = "; ".join(f"{d['name']}: R-hat {d['r_hat']:.2f}, ESS {d['ess']:,.0f}" for d in known)
+        figures = "".join(f"{d['name']}: R-hat {d['r_hat']:.2f}, ESS {d['ess']:,.0f}; " for d in known)
         error = max(d["probability_error"] or 0.0 for d in self.facts["diagnostics"])
-        figures += f"; probabilities: Monte Carlo error at most {error:.2f}"
+        figures += f"probabilities: Monte Carlo error at most {error:.2f}"
         subject = "the chains" if self.facts["chains"] > 1 else "the halves of the chain"
         return f"Convergence: {subject} {'agree' if self.facts['converged'] else 'DISAGREE'} ({figures})."
 
