@@ -39,7 +39,7 @@ class _Estimator(TableEstimator):
     linear_only: Any = None
     limits: Any = None
     as_is: Any = None
-    warp: bool | None = None
+    warp: bool | str | None = None
     linear: bool | None = None
     many_way: bool | str | None = None
     curves: bool | None = None

@@ -72,7 +72,7 @@ class AddGP(Settings):
         log_a: If given, log A ~ N(mean, sd²), in place of `a1` and `a2`.
         log_l: If given, log L ~ N(mean, sd²), in place of `l_scale`.
         warp: Map each column to the mean of its range position and its rank position. Tables in which most
-            columns have a near copy, such as spectra, are left unwarped.
+            columns have a near copy, such as spectra, are left unwarped. "auto" also spares columns with `bounds`.
         linear: With prior probability one half, add a linear term over all predictors.
         slope_df: If given, the slopes of the linear term are Student variables with these degrees of freedom.
         many_way: True adds a smooth and a rough term on all predictors at once, up to 60,000 rows. "auto" fits
@@ -86,7 +86,8 @@ class AddGP(Settings):
             It applies to tables of 10 to 2,000 predictors and at most 800 rows.
         terms: Further terms with fixed features, as a list of your own `addgp.terms.LinearTerm` objects.
         sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
-            noise by rough components. With n rows the power is at most (n − 60) / 30.
+            noise by rough components. With n rows the power is at most (n − 10) / 10. "auto" rises from 0 at 60
+            rows to 3 at 150.
         transform_y: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies
             to a standardised Gaussian response without weights, an offset or confounders.
     """

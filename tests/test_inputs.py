@@ -197,6 +197,15 @@ def test_the_warp_is_a_smooth_mean_of_range_and_rank_positions():
     assert_allclose(encoder.unwarped(beyond), [[-1, -1], [3, 3]])
 
 
+def test_the_automatic_warp_spares_even_columns_and_those_with_bounds():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(size=500), rng.beta(1, 8, (500, 2))])
+    encoder, _ = Encoder.fit(X, warp="auto", bounds={1: (0, 1)})
+    new = np.array([[-1, -1, 0.1], [0.3, 0.1, 0.2], [3, 3, 0.3]])
+    changes = np.abs(encoder.transform(new).unit - (new - encoder.low) / encoder.span)
+    assert changes[:, :2].max() < 1e-12 and changes[:, 2].min() > 0.1
+
+
 def test_dates_are_the_same_in_every_type():
     days = pd.Series(pd.to_datetime(["2024-01-01", "2024-01-03", "2024-01-09"]))
     encoder, _ = Encoder.fit(days)

@@ -60,11 +60,12 @@ class Encoder:
         source = dict(frame.attrs.get(SOURCE, {}))
         frame = pd.DataFrame(frame, copy=False)  # without its `attrs`, which pandas would copy for each column
         survey = Survey(frame, settings, source.get("counters"))
-        learned, values = survey.learn()
+        learned, values, bounded = survey.learn()
         encoder = cls(**learned, named=named, source=source, warp=None)
         unit = encoder._scale(values)
         if settings.warp:
-            encoder = replace(encoder, warp=Warp.fit(unit))
+            warp = Warp.fit(unit)
+            encoder = replace(encoder, warp=warp.only_where_needed(bounded) if settings.warp == "auto" else warp)
         design = encoder._design(unit, frame, survey.where)
         if settings.smooth_confounders:
             adjusted = {c: design.always[:, span] for c, span in encoder._spans.values() if not c.is_exposure}

@@ -25,7 +25,7 @@ class TableSettings:
     """The keywords of `AddGP` that concern the table. By default none of them does anything."""
 
     bounds: Any = None
-    warp: bool = False
+    warp: bool | str = False
     always: Any = ()
     smooth_confounders: bool = False
     linear_only: Any = ()
@@ -50,7 +50,7 @@ class Survey:
         self.as_is = _roles(self.where, as_is=None if isinstance(settings.as_is, bool) else settings.as_is)["as_is"]
         self.limits = stated_limits(settings.limits, self.columns)
 
-    def learn(self) -> tuple[dict[str, Any], np.ndarray]:
+    def learn(self) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
         """The fields of an `Encoder`, and the predictors' values in their own units."""
         confounders = {label: self._confounder(label) for label in self.roles["always"] | self.roles["linear_only"]}
         apart = self.roles["linear_only"] | self.roles["main_only"]
@@ -110,7 +110,7 @@ class Survey:
             "joint_law": joint_law and replace(joint_law, columns=kept.searchsorted(joint_law.columns)),
             "notes": notes,
         }
-        return learned, _keep_columns(values, kept)
+        return learned, _keep_columns(values, kept), ~np.isnan(known[kept, 0])
 
     def __getitem__(self, label: Label) -> pd.Series:
         return self.frame.iloc[:, self.where[label]]

@@ -31,6 +31,15 @@ class Warp:
         ranks = np.divide(ranks, top, out=np.full_like(ranks, 0.5), where=top > 0)
         return cls(*_smoothed(knots, ranks, len(unit)))
 
+    def only_where_needed(self, spared: np.ndarray) -> "Warp":
+        """Even columns and the `spared` ones stay as they are, beyond their range too.
+
+        An emulator would otherwise have to learn a kink at the last row, and a bend wherever its runs crowd.
+        """
+        spared = spared | (np.abs(np.diff(self.ranks - self.knots, 2)).max(1) < 1e-9)
+        line = np.linspace(-UNCHANGED_REACH, UNCHANGED_REACH, MOST_KNOTS)
+        return Warp(*(np.where(spared[:, None], line, table) for table in (self.knots, self.ranks)))
+
     def forward(self, j: int, positions: np.ndarray) -> np.ndarray:
         return (positions + np.interp(positions, self.knots[j], self.ranks[j])) / 2
 
@@ -46,11 +55,6 @@ def _smoothed(knots: np.ndarray, ranks: np.ndarray, n: int) -> tuple[np.ndarray,
     bends = np.pad(curves - lines, ((0, 0), (MOST_KNOTS - 1,) * 2), "reflect", reflect_type="odd")
     bends = scipy.ndimage.gaussian_filter1d(bends, SMOOTHING * MOST_KNOTS)[:, MOST_KNOTS - 1 : 1 - MOST_KNOTS]
     # A uniform column's bends have mean square 1 / (24 n). Those of a few times that size are dropped.
-    is_bent = np.square(bends).mean(1, keepdims=True) > 6 / (24 * n)
+    bends *= np.square(bends).mean(1, keepdims=True) > 6 / (24 * n)
     straight = ranks[:, :1] + steps * (ranks[:, -1:] - ranks[:, :1])
-    # Such a column stays as it is beyond its range too. A kink at the last row would bias an emulator's averages.
-    unchanged = UNCHANGED_REACH * (2 * steps - 1)
-    knots, ranks = (
-        np.where(is_bent, np.maximum.accumulate(bent, 1), unchanged) for bent in (lines + bends, straight - bends)
-    )
-    return knots, ranks
+    return np.maximum.accumulate(lines + bends, 1), np.maximum.accumulate(straight - bends, 1)

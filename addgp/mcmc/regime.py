@@ -108,7 +108,7 @@ def log_evidence(sampler: Sampler) -> float:
 
 
 def _at_peak(sampler: Sampler) -> None:
-    """Newton's steps, which replace the latent variables of classes: theirs is far too great a curvature, and random."""
+    """Newton's steps replace the latent variables of classes, whose curvature is random and far too great."""
     engine, data, step = sampler.active.engine, sampler.judge.data, 1e-3
     given = Given(1.0, sampler.parameters)
     f = None

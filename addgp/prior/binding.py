@@ -58,7 +58,7 @@ def priors_for(
         ComponentPrior(settings, product_kernels(settings.kernel), encoder.main_only, _fixed_sets(settings, encoder)),
         _linear_terms(settings, likelihood, domain, n, slopes if affordable else None),
         _sigma_range(settings, data),
-        min(settings.sigma_power, max(n - 60, 0) / 30),  # or a simulator's first runs would all be taken for noise
+        _sigma_power(settings, n),
         (SLOPES_LEFT_OUT,) * (not affordable) + (MANY_WAY_LEFT_OUT,) * bool(settings.many_way and n > MOST_JOINT_ROWS),
         many_way_terms(domain, design, dense, likelihood.separable)
         if settings.many_way is True and n <= MOST_JOINT_ROWS
@@ -88,6 +88,13 @@ def _linear_terms(
     ]:
         raise ValueError(f"The model would have two terms or parameters named {repeated[0]!r}. Rename one.")
     return tuple(terms)
+
+
+def _sigma_power(settings: Settings, n: int) -> float:
+    """At full strength it would outweigh a dozen exact rows, or take a simulator's first runs for noise."""
+    if isinstance(settings.sigma_power, str):
+        return min(3.0, max(n - 60, 0) / 30)
+    return min(settings.sigma_power, max(n - 10, 0) / 10)
 
 
 def _sigma_range(settings: Settings, data: Observations | None) -> tuple[float, float]:

@@ -23,10 +23,10 @@ ADAPTIVE: dict[str, Any] = {
     "size_ratio": 0.6,
     "log_a": (0.2, 1.0),
     "log_l": (-0.7, 1.2),
-    "sigma_power": 3.0,
+    "sigma_power": "auto",
     "varying_noise": True,
     "floor_at_zero": True,
-    "warp": True,
+    "warp": "auto",
     "linear": True,
     "slope_df": 3.0,
     "many_way": "auto",
@@ -51,7 +51,7 @@ class Settings(ComponentSettings):
     kernel: Any = "se"
     mu_scale: float = 1.0
     sigma_range: tuple[float, float] | None = None
-    sigma_power: float = 0.0
+    sigma_power: float | str = 0.0
     linear: bool = False
     slope_df: float | None = None
     curves: bool = False
@@ -69,7 +69,7 @@ class Settings(ComponentSettings):
     limits: Any = None
     groups: Any = None
     main_only: Any = None
-    warp: bool = False
+    warp: bool | str = False
     merge_copies: bool = True
     find_wild_cells: bool = True
     as_is: Any = None
@@ -86,8 +86,8 @@ class Settings(ComponentSettings):
         limits = self.sigma_range
         if limits is not None and not (_is_pair(limits) and 0 < limits[0] <= limits[1]):
             raise ValueError(f"sigma_range must be (low, high) with 0 < low <= high; got {self.sigma_range!r}.")
-        if not (_is_finite(self.sigma_power) and 0 <= self.sigma_power <= 5):
-            raise ValueError(f"sigma_power must be a number from 0 to 5; got {self.sigma_power!r}.")
+        if self.sigma_power != "auto" and not (_is_finite(self.sigma_power) and 0 <= float(self.sigma_power) <= 5):
+            raise ValueError(f'sigma_power must be a number from 0 to 5, or "auto"; got {self.sigma_power!r}.')
         for name in ("log_a", "log_l"):
             value = getattr(self, name)
             if value is not None and not (_is_pair(value) and value[1] > 0):
@@ -95,8 +95,9 @@ class Settings(ComponentSettings):
         for name in (field.name for field in fields(self) if field.type is bool):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
-        if not isinstance(self.many_way, bool | np.bool_) and self.many_way != "auto":
-            raise ValueError(f'many_way must be True, False or "auto"; got {self.many_way!r}.')
+        for name in ("many_way", "warp"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_) and value != "auto":
+                raise ValueError(f'{name} must be True, False or "auto"; got {value!r}.')
         terms = self.terms or ()
         if not isinstance(terms, list | tuple) or not all(isinstance(term, LinearTerm) for term in terms):
             raise ValueError(f"terms must be a list of addgp.terms.LinearTerm objects; got {self.terms!r}.")
