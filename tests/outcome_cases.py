@@ -45,7 +45,9 @@ def outcome(case, X, seed):
         y = f + rng.normal(0, 0.5, n)
         return np.where(y < -1, "<-1", np.where(y > 2, ">2", y.astype(object))), f
     if case == "bernoulli":
-        return np.where(rng.logistic(size=n) < 1.5 * f, "case", "control"), special.expit(1.5 * f)
+        # Each site gets the same spread of noise, since labels say too little to show that a chance gap is chance.
+        levels = pd.Series(rng.random(n)).groupby(X["site"].to_numpy()).transform(lambda u: (u.rank() - 0.5) / len(u))
+        return np.where(special.logit(levels) < 1.5 * f, "case", "control"), special.expit(1.5 * f)
     if case == "negative_binomial":
         return rng.negative_binomial(10, 10 / (10 + np.exp(1 + f / 2))), np.exp(1 + f / 2)
     if case == "positive":

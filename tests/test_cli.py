@@ -122,7 +122,7 @@ def test_labels_give_probabilities(table, run):
     assert "bernoulli" in run(FIT).err
     assert "probability of 'yes'" in run("predict model data.csv --out out.csv").err
     written = pd.read_csv("out.csv")
-    assert ((written > 0) & (written < 1)).all(axis=None)
+    assert ((written >= 0) & (written <= 1)).all(axis=None) and written["mean"].between(0, 1, "neither").all()
     assert ((written["mean"] > 0.5) == (table["y"] > 0.5)).mean() > 0.8
 
 

@@ -32,7 +32,8 @@ def rms(values):
 def rough(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(many_way, "MOST_RELEVANCES", request.param)
-        return quick(AddGP.adaptive(many_way=True, structure=[]), *table(80, 0), chains=1, warmup=20, draws=120)
+        patch.setattr(many_way, "MOST_SMOOTH_RELEVANCES", request.param)
+        return quick(AddGP.adaptive(many_way=True, structure=[]), *table(80, 0), chains=1, warmup=20, draws=300)
 
 
 def test_the_average_kernel_gives_the_mean_and_sd_of_the_draws(rough):
@@ -42,7 +43,7 @@ def test_the_average_kernel_gives_the_mean_and_sd_of_the_draws(rough):
     at, (mean, sd) = fit.at(rough.encoder.transform(new)), rough.predict(new, return_std=True)
     assert fit.row_by_row.joint.bridge(0).is_faithful
     exact = fit.to_user(at.eta, at.given)
-    # The Monte Carlo error of an sd from 120 draws is 6%.
+    # The Monte Carlo error of an sd from 300 draws is 4%.
     assert rms((mean - exact.mean(0)) / sd) < condensed.TOLERANCE and rms(np.log(sd / exact.std(0))) < 0.1
     assert np.mean(sd / exact.std(0)) == pytest.approx(1, abs=0.05)
     assert mean == pytest.approx(rough.predict(new), abs=1e-9)

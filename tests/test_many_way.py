@@ -78,12 +78,12 @@ def test_heavy_tailed_slopes_find_a_few_large_ones_among_many():
     assert rmse(heavy.predict(X[80:]), f[80:]) < 0.8 * rmse(normal.predict(X[80:]), f[80:])
 
 
-def test_a_line_continues_for_another_range_and_a_wild_cell_cannot_throw_it():
+def test_a_line_continues_for_a_few_ranges_and_a_wild_cell_cannot_throw_it():
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(200, 2))
     posterior = quick(AddGP.adaptive(many_way=True, structure=[]), X, 10 * X[:, 0] + 0.3 * rng.normal(size=200))
-    near, far, farther = posterior.predict([[1.9, 0.5], [4000, 0.5], [1e300, 0.5]])
-    assert near == pytest.approx(19, rel=0.15) and far == pytest.approx(farther, abs=0.01) and far < 25
+    near, far, farther = posterior.predict([[5, 0.5], [4000, 0.5], [1e300, 0.5]])
+    assert near == pytest.approx(50, rel=0.15) and far == pytest.approx(farther, abs=0.01) and far < 70
     assert np.isfinite(posterior.interval([[1e300, 0.5]])).all()
 
 

@@ -283,7 +283,8 @@ def test_classes_with_many_way_terms_are_pooled_saved_and_resumed(tmp_path):
     second = model.sample(X[:80].assign(c=X["c"] * 1.1), y[:80], **BRIEF)
     addgp.pool([first, second]).save(tmp_path / "pool")
     pooled = addgp.load(tmp_path / "pool")
-    assert_allclose(pooled.about(label="z").predict(NEW), (first.predict(NEW) + second.predict(NEW))[:, 2] / 2)
+    mean = (first.predict(NEW) + second.predict(NEW))[:, 2] / 2
+    assert_allclose(pooled.about(label="z").predict(NEW), mean, atol=1e-6)  # rough distances are in single precision
     assert pooled.about(label="z").importance()["share"].idxmax() == "a"
     assert pooled.curve("a", at=[0.9]).set_index("class")["mean"].idxmax() == "z"
     assert_allclose(pooled.contributions(NEW[:3])["z"].sum(axis=1), pooled.predict(NEW[:3], scale="link")[:, 2])

@@ -22,7 +22,7 @@ from addgp.interpret.structure import Structure
 from addgp.posterior.fit import Fit
 
 PAIRED_COLUMNS = 15
-ACCURACY = 1e-4  # of quadrature and truncation, which the draws do not show
+ACCURACY = 1e-4  # of quadrature and truncation; a smaller index cannot be told from 0
 
 
 def sobol(structure: Structure, inputs: Any = None, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
@@ -81,9 +81,7 @@ def sobol_pairs(
 
 def _estimate(shares: np.ndarray, level: float, name: str, prefix: str = "") -> dict[str, np.ndarray]:
     found = estimate(shares, level, name, prefix)
-    for limit, outward in ((f"{prefix}lower", -ACCURACY), (f"{prefix}upper", ACCURACY)):
-        found[limit] = (found[limit] + outward).clip(0, 1)
-    return found
+    return found | {f"{prefix}lower": np.minimum(found[f"{prefix}lower"], (found[name] - ACCURACY).clip(0))}
 
 
 def _variance(anova: Anova) -> np.ndarray:

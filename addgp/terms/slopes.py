@@ -12,7 +12,7 @@ from addgp.data.rows import Domain
 from addgp.terms.amplitudes import Amplitude, BetaPrime, LogUniform
 from addgp.terms.main_effects import MainEffects
 
-REACH = 1.0
+REACH = 5.0
 
 
 @dataclass(eq=False)
