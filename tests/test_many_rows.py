@@ -63,13 +63,13 @@ def test_an_average_kernel_that_misses_the_draws_is_not_used(rough, monkeypatch)
     monkeypatch.setattr(condensed, "NUGGET", 1e3)
     monkeypatch.setattr("addgp.posterior.fit.EXACT_ROWS", 0)
     new, spoilt = table(20, 1)[0], Posterior(rough.record)
-    exact = rough.sample_predictive(new, 240, noise=False, seed=0)
+    exact = rough.sample_predictive(new, 300, noise=False, seed=0)
     assert np.array(spoilt.predict(new, return_std=True)) == pytest.approx(np.array([exact.mean(0), exact.std(0)]))
 
 
 def test_attributions_through_the_average_kernel_are_those_of_the_draws(rough):
     new = table(10, 1)[0]
-    quick_values, exact = rough.shap_values(new), rough.shap_values(new, draws=120)
+    quick_values, exact = rough.shap_values(new), rough.shap_values(new, draws=300)
     assert rms(quick_values - exact) < 0.05 * rms(exact)
     assert quick_values.to_numpy().sum(1) + quick_values.attrs["baseline"] == pytest.approx(rough.predict(new))
 
