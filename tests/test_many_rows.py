@@ -63,7 +63,7 @@ def test_an_average_kernel_that_misses_the_draws_is_not_used(rough, monkeypatch)
     monkeypatch.setattr(condensed, "NUGGET", 1e3)
     monkeypatch.setattr("addgp.posterior.fit.EXACT_ROWS", 0)
     new, spoilt = table(20, 1)[0], Posterior(rough.record)
-    exact = rough.sample_predictive(new, 300, noise=False, seed=0)
+    exact = rough.sample_predictive(new, 600, noise=False, seed=0)
     assert np.array(spoilt.predict(new, return_std=True)) == pytest.approx(np.array([exact.mean(0), exact.std(0)]))
 
 

@@ -68,7 +68,7 @@ class Tuning:
     noise_walks: int = 6  # steps of all curves together, each a tenth of a visit's cost
     noise_scoring_steps: int = 3
     noise_pilot_steps: int = 75
-    tolerated_loss: float = 0.02  # in mean squared error, up to which rows are weighed by their noise
+    tolerated_loss: float = 0.04  # in mean squared error, up to which rows are weighed by their noise
     local_scale_steps: int = 12  # of heavy-tailed slopes in a sweep; correlated columns hand an effect on slowly
 
     # Hamiltonian steps
