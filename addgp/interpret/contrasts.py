@@ -138,7 +138,7 @@ class Contrasts:
             raise ValueError(f"rest must be one quantile or a pair of them; got {rest!r}.")
         moved, scope = self._movable(columns, by), Scope(by, versus, over, survey_weights, level, scale)
         if columns is None and len(moved) > MOST_SINGLE_CONTRASTS:
-            moved = [label for label in self.leading_exposures() if label in moved][:MOST_SINGLE_CONTRASTS]
+            moved = list(filter(set(moved).__contains__, self.leading_exposures()))[:MOST_SINGLE_CONTRASTS]
         refusals = {}
         for label in moved:
             try:
