@@ -36,15 +36,17 @@ def rough(request):
         return quick(AddGP.adaptive(many_way=True, structure=[]), *table(80, 0), chains=1, warmup=20, draws=300)
 
 
-def test_the_average_kernel_gives_the_mean_and_sd_of_the_draws(rough):
+def test_the_average_kernel_gives_the_mean_and_sd_of_the_draws(rough, monkeypatch):
+    tolerance, rough = condensed.TOLERANCE, Posterior(rough.record)
+    monkeypatch.setattr(condensed, "TOLERANCE", np.inf)  # or the draws themselves might answer
     new, fit = table(EXACT_ROWS + 1, 1)[0], rough.findings.fit
     new.loc[:20, "a"] += 1.5
     new.loc[20:40, "kind"] = "unseen"
     at, (mean, sd) = fit.at(rough.encoder.transform(new)), rough.predict(new, return_std=True)
-    assert fit.row_by_row.joint.bridge(0).is_faithful
     exact = fit.to_user(at.eta, at.given)
+    assert mean != pytest.approx(exact.mean(0), abs=1e-6)
     # The Monte Carlo error of an sd from 300 draws is 4%.
-    assert rms((mean - exact.mean(0)) / sd) < condensed.TOLERANCE and rms(np.log(sd / exact.std(0))) < 0.1
+    assert rms((mean - exact.mean(0)) / sd) < tolerance and rms(np.log(sd / exact.std(0))) < 0.1
     assert np.mean(sd / exact.std(0)) == pytest.approx(1, abs=0.05)
     assert mean == pytest.approx(rough.predict(new), abs=1e-9)
     new = new[:200]
@@ -63,7 +65,7 @@ def test_an_average_kernel_that_misses_the_draws_is_not_used(rough, monkeypatch)
     monkeypatch.setattr(condensed, "NUGGET", 1e3)
     monkeypatch.setattr("addgp.posterior.fit.EXACT_ROWS", 0)
     new, spoilt = table(20, 1)[0], Posterior(rough.record)
-    exact = rough.sample_predictive(new, 600, noise=False, seed=0)
+    exact = rough.sample_predictive(new, 2 * len(rough.draws), noise=False, seed=0)
     assert np.array(spoilt.predict(new, return_std=True)) == pytest.approx(np.array([exact.mean(0), exact.std(0)]))
 
 

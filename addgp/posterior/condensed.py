@@ -22,10 +22,11 @@ from addgp.engines import Part
 from addgp.posterior.many_way import JointParts, correlations, slices
 from addgp.terms.many_way import Joint
 
-KERNELS = 4  # of each kind, to stand for the average
+KERNELS = 4  # of each kind, to stand for the average; a power of two
 FEWEST_DRAWS = 10 * KERNELS  # with fewer there is little to save
 NUGGET = 1e-3  # of the noise variance, by which no variance of f grows more than this share
-PROBES, TOLERANCE = 32, 0.1  # the error of the mean, in sds of a draw, beyond which the draws are evaluated after all
+# Beyond this error of the mean, in sds of what the training rows leave open, the draws are evaluated after all.
+PROBES, TOLERANCE = 32, 0.1
 SINGLE_ROUNDING = 2e-6  # the share of the prior variance by which single precision can miss the open one
 BLOCK_ROWS = 256
 
@@ -146,11 +147,20 @@ def mean_parts(exact: JointParts, noise_variance: float) -> list[Part]:
 
 
 def _central_terms(terms: list[Joint], count: int) -> list[Joint]:
-    """A few terms of one kind whose sum is about the average of all. Each stands for those of similar reach."""
+    """A few terms of one kind whose sum is about the average of all. Each stands for those with similar rates."""
     rates, variances = np.array([term.rates for term in terms]), np.array([term.L**2 for term in terms])
     found, first = [], terms[0]
-    for group in np.array_split(np.argsort(rates.sum(1)), count):
+    for group in _alike(np.sqrt(rates), np.arange(len(terms)), count):
         mean = np.average(rates[group], 0, variances[group])
         A = np.broadcast_to((mean / first.kind.kernel.rate) ** (1 / first.kind.kernel.power), len(first.B))
         found.append(replace(first, A=tuple(A.tolist()), L=(variances[group].sum() / len(terms)) ** 0.5, rates=mean))
     return found
+
+
+def _alike(points: np.ndarray, members: np.ndarray, count: int) -> list[np.ndarray]:
+    """Equal groups, by halving along the direction of the greatest spread."""
+    if count == 1:
+        return [members]
+    centred = points[members] - points[members].mean(0)
+    halves = np.array_split(members[np.argsort(np.linalg.svd(centred, full_matrices=False)[0][:, 0])], 2)
+    return [group for half in halves for group in _alike(points, half, count // 2)]

@@ -105,7 +105,7 @@ def correlations(terms: list[Joint], points: Rows, rows: Rows) -> Iterator[tuple
     """Blocks of terms × points × rows, for terms of one kind, which share the distances. Each overwrites the last."""
     kind, rates = terms[0].kind, np.array([-LOG2_E * term.rates for term in terms])
     width = 16 * max(1, DISTANCES_AT_ONCE // 16 // points.n // max(rates.shape[1], 4))
-    depth = min(len(terms), max(4, SECTIONS_AT_ONCE // points.n // min(width, rows.n)))
+    depth = min(len(terms), max(4, rates.shape[1] // 4, SECTIONS_AT_ONCE // points.n // min(width, rows.n)))
     if kind.separate:
         (left, owners), (right, _) = _lines(kind, points), _lines(kind, rows)
         rates, room = rates[:, owners], empty(left, len(left) * points.n * min(width, rows.n))
