@@ -47,7 +47,7 @@ class _Estimator(TableEstimator):
     warmup: int | None = None
     chains: int | None = None
     engine: str = "auto"
-    device: str = "cpu"
+    device: Any = "cpu"
     n_jobs: int | None = None
     progress: bool | None = False
     warm_start: bool = False

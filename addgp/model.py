@@ -10,9 +10,11 @@ import torch
 from joblib import effective_n_jobs
 
 from addgp._util.arguments import check_count
+from addgp._util.devices import device_name
 from addgp.data.rows import Rows
 from addgp.engines.plan import ENGINES, check_memory
 from addgp.kernels import FourierDraw
+from addgp.mcmc.footprint import check_run_memory, linear_features
 from addgp.mcmc.noise_pilot import learn_weighting
 from addgp.mcmc.pilot import pilot_starts
 from addgp.mcmc.problem import Problem
@@ -131,7 +133,7 @@ class AddGP(Settings):
             n_jobs: Processes, as in joblib. None leaves the choice to `joblib.parallel_config`.
             progress: Whether to show a bar on stderr. By default it is shown in a terminal or notebook.
             engine: "auto", "dense" or "lowrank".
-            device: The torch device for the linear algebra.
+            device: The torch device for the linear algebra, or the number of a GPU.
             weights: Precisions: row i has noise variance σ² / weights[i].
             offset: A known term of each row on the link scale, such as the log of an exposure.
             censored: `(lower, upper)`, the bounds of each response: infinite where open, and equal where it is exact.
@@ -141,15 +143,16 @@ class AddGP(Settings):
         """
         from addgp.result import Posterior  # here, so that importing the model does not wait for every question
 
-        _check_options(engine, device, n_jobs)
+        _check_options(engine, n_jobs)
+        device = device_name(device)
         lengths, number = _given_lengths(chains=chains, warmup=warmup, draws=draws), _seed_number(seed)
 
         def build(settings: Settings) -> Problem:
-            return replace(Problem.of(settings, X, y, weights, offset, engine, censored, entry), device=str(device))
+            return replace(Problem.of(settings, X, y, weights, offset, engine, censored, entry), device=device)
 
         problem = build(self)
-        adjustments = sum(sum(kind.adjustments(problem.domain).values()) for kind in problem.priors[0].linear)
-        check_memory(engine, problem.n, problem.domain.p, adjustments, min(chains or 4, effective_n_jobs(n_jobs)))
+        jobs = effective_n_jobs(n_jobs)
+        check_memory(engine, problem.n, problem.domain.p, linear_features(problem), min(chains or 4, jobs))
 
         options = lengths | {
             "engine": engine,
@@ -167,6 +170,7 @@ class AddGP(Settings):
             plan = default_lengths(problem, start is not None) | {k: v for k, v in lengths.items() if v is not None}
             states = pilot_starts(pilot, problem)[:1] + earlier(problem) if start else pilot_starts(pilot, problem)
             run = Run.begin(problem, plan["chains"], plan["warmup"], lengths["draws"], number, states)
+        check_run_memory(problem, run, jobs)
         judged: list[Posterior] = []
 
         def posterior_of(run: Run) -> Posterior:
@@ -201,15 +205,11 @@ class AddGP(Settings):
         return values
 
 
-def _check_options(engine: str, device: Any, n_jobs: int | None) -> None:
+def _check_options(engine: str, n_jobs: int | None) -> None:
     if engine not in ENGINES:
         raise ValueError(f"engine must be one of {', '.join(map(repr, ENGINES))}; got {engine!r}.")
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None, a number of processes, or -1 for all cores; got {n_jobs!r}.")
-    try:
-        torch.zeros(1, dtype=torch.float64, device=device).item()
-    except (RuntimeError, AssertionError, TypeError) as error:
-        raise ValueError(f'device={device!r} cannot do float64 work here ({error}). Use device="cpu".') from error
 
 
 def _given_lengths(**lengths: int | None) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from addgp._util.arguments import check_count
 from addgp._util.delegation import delegate
+from addgp._util.devices import device_name
 from addgp.data import Encoder, Response
 from addgp.data.events import class_code
 from addgp.data.tables import Label
@@ -291,10 +292,11 @@ class Posterior:
         return plots.plot_residuals(self.findings, ax)
 
     def extend(
-        self, draws: int, *, n_jobs: int | None = None, progress: bool | None = None, device: str = "cpu"
+        self, draws: int, *, n_jobs: int | None = None, progress: bool | None = None, device: Any = "cpu"
     ) -> "Posterior":
         """A new posterior in which each chain has carried on for `draws` more draws."""
         check_count("draws", draws, 1)
+        device = device_name(device)
 
         def extended(record: Record) -> Record:
             longer = replace(record.run, wanted_draws=record.run.kept + draws, most_draws=record.run.kept + draws)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from addgp import AddGP
 from addgp._util import memory
@@ -50,3 +51,18 @@ def test_a_fit_beyond_the_limit_is_refused(limit):
     limit("jobs/7", 200)
     with pytest.raises(ValueError, match="0.1 GB is available"):
         AddGP().sample(np.random.default_rng(0).random((2000, 2)), np.arange(2000.0))
+
+
+def test_many_way_terms_count_their_distances_before_the_run_begins(limit):
+    """The table and six n × n matrices take under 50 MB."""
+    X = np.random.default_rng(0).random((1000, 50))
+    limit("jobs/7", 500)
+    with pytest.raises(ValueError, match=r"needs about 0\.[5-7] GB.*many_way=False"):
+        AddGP.adaptive(many_way=True, structure=[], varying_noise=False).sample(X, X[:, 0])
+
+
+def test_a_matrix_that_would_pass_the_limit_is_refused(limit):
+    limit("jobs/7", 200)
+    assert memory.empty(torch.zeros(1), 3000, 3000).shape == (3000, 3000)
+    with pytest.raises(ValueError, match="The next matrix"):
+        memory.empty(torch.zeros(1), 6000, 6000)

@@ -40,11 +40,15 @@ def cell_size(n: int, distances: int) -> int:
     return int(np.clip(min(math.sqrt(CELL_WORK / n), CELL_DISTANCES / (2 * distances * n)), SMALLEST_CELL, n // 4))
 
 
+def working_bytes(engine: str, n: int, p: int, linear_features: int) -> tuple[float, float]:
+    """The least that one job needs, for the table and for the algebra."""
+    is_dense = Plan.choose(engine, n).dense
+    return 3.5 * 8 * n * p, 8 * (6 * n * n if is_dense else n * (120 + 5 * linear_features) + 4 * linear_features**2)
+
+
 def check_memory(engine: str, n: int, p: int, linear_features: int, workers: int) -> None:
     """Refuse a job whose smallest working set exceeds the memory that this process may use."""
-    plan = Plan.choose(engine, n)
-    table = 3.5 * 8 * n * p
-    algebra = 8 * (6 * n * n if plan.dense else n * (120 + 5 * linear_features) + 4 * linear_features**2)
+    plan, (table, algebra) = Plan.choose(engine, n), working_bytes(engine, n, p, linear_features)
     if table > algebra:
         remedy = "Use fewer rows, predictors or jobs."
     elif plan.dense and n > MOST_DENSE_ROWS:
