@@ -205,17 +205,23 @@ class Likelihood:
         """The parameters that give the law of y when η has this variance about its value, if some do."""
         return None
 
+    def slope_and_curvature(self, y: np.ndarray, eta: np.ndarray, given: Given) -> tuple[np.ndarray, np.ndarray]:
+        """The first derivative of each row's log density in η, and minus the second."""
+        step = 1e-3
+        below, here, above = self.log_density(y, eta + step * np.array([[-1], [0], [1]]), given)
+        return (above - below) / (2 * step), (2 * here - below - above) / step**2
+
     def marginal_log_density(self, y: np.ndarray, centre: np.ndarray, spread: np.ndarray, given: Given) -> np.ndarray:
         """The log density of y when η ~ N(centre, spread²).
 
         The default is quadrature about the integrand's peak, which for a large count is far narrower than η's law.
         """
         spread = spread.clip(1e-6)
-        peak, curvature, step = centre.copy(), spread**-2, 1e-3
+        peak, curvature = centre.copy(), spread**-2
         for reach in 2 * 0.8 ** np.arange(15):  # Newton's steps can cycle, unless the longest allowed one shrinks
-            below, here, above = self.log_density(y, peak + step * np.array([[-1], [0], [1]]), given)
-            curvature = spread**-2 + ((2 * here - below - above) / step**2).clip(0)
-            move = ((above - below) / (2 * step) - (peak - centre) / spread**2) / curvature
+            slope, curvature = self.slope_and_curvature(y, peak, given)
+            curvature = spread**-2 + curvature.clip(0)
+            move = (slope - (peak - centre) / spread**2) / curvature
             peak += move.clip(-reach, reach)
             if (np.square(move) * curvature).max() < 0.01:
                 break

@@ -4,7 +4,6 @@ The two explain a rough surface in ways that no move joins, and a chain that hol
 found first. So each is fitted briefly, and the posterior is that of the one with the greater evidence.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from operator import itemgetter
@@ -12,16 +11,13 @@ from operator import itemgetter
 import numpy as np
 
 from addgp.data.cells import Cells
-from addgp.engines import Conditional
 from addgp.engines.plan import Plan, cell_size
-from addgp.likelihoods import Given, PseudoData
-from addgp.mcmc.coordinates import Point, ever_present
+from addgp.mcmc.evidence import log_evidence
 from addgp.mcmc.pilot import held_out_errors, pilot, pilot_chains
 from addgp.mcmc.problem import Problem
 from addgp.mcmc.sampler import Sampler, one_thread
 from addgp.mcmc.starts import Start, as_component
 from addgp.mcmc.tuning import TUNING
-from addgp.mcmc.warmup.climb import climb
 from addgp.prior import Settings
 from addgp.prior.many_way import MOST_RELEVANCES
 
@@ -52,16 +48,16 @@ def _compared(
     problem: Problem, build: Callable[[Settings], Problem], earlier: Callable[[Problem], list[Start]]
 ) -> tuple[Problem, Sampler | None]:
     dense = dense_variant(problem, build)
-    # Many rows can tell which of many columns matter. Terms without relevances cannot, and a pilot would not show it.
-    if not any(kind.separate or _fits_densely(dense) for kind in dense.priors[0].joint):
-        return problem, None
     has_relevances = any(kind.separate for kind in dense.priors[0].joint)
+    # Many rows can tell which of many columns matter. Terms without relevances cannot, and a pilot would not show it.
+    if not (has_relevances or (dense.priors[0].joint and _fits_densely(dense))):
+        return problem, None
     if problem.likelihood.symmetric:  # the evidence weighs one function alone, and each class has its own
         return dense if has_relevances else problem, None
     many_way = pilot(dense, earlier(dense))
     to_beat = log_evidence(many_way) + TUNING.margin
     starts: list[Start | None] = [next(iter(earlier(problem)), None)]
-    if problem.n <= TUNING.cheap_rows and has_relevances:
+    if problem.n <= TUNING.cheap_rows and has_relevances and problem.settings.structure is None:
         starts.append(tuple(map(as_component, many_way.states, problem.priors)))
     evidence, sparse = max(((log_evidence(each), each) for each in pilot_chains(problem, starts)), key=itemgetter(0))
     sparse_wins = evidence > to_beat
@@ -91,43 +87,3 @@ def with_cells(problem: Problem, sampler: Sampler) -> Problem:
 
     size = cell_size(problem.n, sum(len(term.rates) for term in terms))
     return replace(problem, cells=Cells.fit(problem.design.unit, size, widths))
-
-
-def log_evidence(sampler: Sampler) -> float:
-    """Laplace's approximation about the many-way terms' mode, or its best about a few states of components."""
-    if sampler.active.prior.joint:
-        for _ in range(1 + 2 * sampler.likelihood.separable):
-            _at_peak(sampler)
-            climb(sampler.active.engine, sampler.active.prior)
-        return _laplace(sampler)
-    found = []
-    for _ in range(TUNING.evidence_sweeps):
-        sampler.sweep()
-        found.append(_laplace(sampler))
-    return max(found)
-
-
-def _at_peak(sampler: Sampler) -> None:
-    """Newton's steps replace the latent variables of classes, whose curvature is random and far too great."""
-    engine, data, step = sampler.active.engine, sampler.judge.data, 1e-3
-    given = Given(1.0, sampler.parameters)
-    f = None
-    for _ in range(TUNING.newton_steps * sampler.likelihood.separable):
-        peak = Conditional(engine).mean_fitted()
-        f = peak if f is None else f + (peak - f).clip(-2, 2)  # longer steps can overshoot without end
-        below, here, above = (
-            sampler.likelihood.log_density(data.y, f + data.offset + h, given) for h in (-step, 0, step)
-        )
-        precision = ((2 * here - below - above) / step**2).clip(1e-5)
-        engine.observe(PseudoData(f + (above - below) / (2 * step) / precision, precision), 1.0)
-
-
-def _laplace(sampler: Sampler) -> float:
-    _at_peak(sampler)
-    engine, prior, state = sampler.active.engine, sampler.active.prior, sampler.active.engine.state
-    optional = [term for term in state.linear if term.kind.optional]
-    point = Point(engine, prior, [*ever_present(prior, state), *optional, *state.components])
-    curvature = point.curvature()
-    below_mode = 0 if prior.joint else len(curvature) / 2
-    width = below_mode + len(curvature) * math.log(2 * math.pi) / 2 - np.linalg.slogdet(curvature)[1] / 2
-    return point.log_density + sampler.latent_log_ratio() + width
