@@ -89,7 +89,7 @@ class AddGP(Settings):
         terms: Further terms with fixed features, as a list of your own `addgp.terms.LinearTerm` objects.
         sigma_power: The density of log σ is proportional to σ^sigma_power. Above 0 it discourages explaining the
             noise by rough components. With n rows the power is at most (n − 10) / 10. "auto" rises from 0 at 60
-            rows to 3 at 150.
+            rows to 10 at 360.
         transform_y: Fit a skewed y on a shifted log scale, if two pilot chains decisively favour that. It applies
             to a standardised Gaussian response without weights, an offset or confounders.
     """

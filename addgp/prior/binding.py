@@ -93,7 +93,7 @@ def _linear_terms(
 def _sigma_power(settings: Settings, n: int) -> float:
     """At full strength it would outweigh a dozen exact rows, or take a simulator's first runs for noise."""
     if isinstance(settings.sigma_power, str):
-        return min(3.0, max(n - 60, 0) / 30)
+        return min(10.0, max(n - 60, 0) / 30)
     return min(settings.sigma_power, max(n - 10, 0) / 10)
 
 
