@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from addgp.data import Encoder
-from addgp.data.codes import missing_codes
+from addgp.data.codes import missing_codes, unanswered_codes
 from addgp.data.identifiers import numbers_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -44,10 +44,19 @@ def fit(X, **settings):
         ([0, 9] * 9, [-9] * 9, False),
         ([0, 100] * 9, [-100] * 9, False),
         ([0] * 9, [999] * 9, False),
+        ([199, 299, 399] * 9, [999] * 9, False),
+        ([9.99, 14.99, 19.99, 25] * 9, [99.99] * 9, False),
+        ([199, 299, 399] * 9, [-999] * 9, True),
     ],
 )
 def test_a_code_is_spelled_like_one_and_stands_apart(values, added, are_codes):
     assert missing_codes(np.append(values, added).astype(float)) == (tuple(np.unique(added)) if are_codes else ())
+
+
+def test_a_label_that_only_mentions_the_unknown_is_a_level():
+    levels = {"2": "Refused", "12": "Missing teeth", "14": "Fever of unknown origin", "91": "Refuse collectors"}
+    codes = {"-1": "Valid skip", "11": "11. Don't know / refused", "77": "Respondent refused", "999.9": "Age unknown"}
+    assert unanswered_codes(levels | codes) == list(codes)
 
 
 def test_skewed_counts_keep_their_largest_values():
@@ -78,6 +87,9 @@ def test_a_code_is_missing_in_training_and_in_new_rows(role):
         *[(name, np.arange(N), False, False) for name in ("x", "t", "day", "Time (s)", "dose", "year", 0)],
         *[(name, 977 * SHUFFLED, False, False) for name in ("price", "lipid", "NO", "index", "Reynolds number")],
         ("wavelength", 400 + np.arange(N), False, False),
+        ("N", 1 + np.arange(N), True, True),
+        ("N", 10 + SHUFFLED, False, False),
+        ("n", 10 + np.arange(N), False, False),
         ("obs", SHUFFLED / 7, False, False),
         ("site_id", SHUFFLED % 5, False, False),
     ],
@@ -141,6 +153,20 @@ def test_dates_as_text_in_a_frame(spelling):
 def test_a_frame_with_ambiguous_dates_is_refused():
     with pytest.raises(ValueError, match="'day' has dates such as '01/02/2024'.*pd.to_datetime"):
         fit({"day": ["01/02/2024", "03/04/2024"] * 5})
+
+
+def test_a_day_of_the_month_is_not_taken_for_a_year():
+    with pytest.raises(ValueError, match="'sown' has dates such as 'May 15'.*a day or a year.*category"):
+        fit({"sown": ["May 15", "May 30", "Jun 14"] * 5})
+    for months in (["May-15", "Jun-14"], ["MAY 15", "JUN 14"], ["May 15", "Jun 99"], ["May 15", "Jun 15"]):
+        encoder, design = fit({"month": months})
+        assert encoder.decode(design)["month"][0] == pd.Timestamp("2015-05-01")
+
+
+def test_dates_that_fit_either_order_settle_none_for_new_rows():
+    encoder = fit({"day": ["1/1/2020", "1/1/2021"] * 5})[0]
+    with pytest.raises(ValueError, match="'7/1/2020'.*ambiguous"):
+        encoder.transform({"day": ["7/1/2020"]})
 
 
 def test_two_digit_years_in_new_rows_follow_the_training_dates():

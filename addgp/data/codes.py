@@ -28,9 +28,14 @@ def unanswered_codes(labels: Mapping[str | None, str]) -> list[str]:
 
 
 def _is_unanswered(code: str, label: str) -> bool:
-    """A label such as "Refused" is an outcome like any other under the code 2, and no answer under 9 or -1."""
-    if re.fullmatch(r"-\d+|[7-9]|\d{2,}(?:\.\d+)?", code):
+    """A label such as "Refused" is an outcome like any other under the code 2, and no answer under 9 or -1.
+
+    In a long list of codes the label must say nothing else, as "Fever of unknown origin" does.
+    """
+    if re.fullmatch(r"-\d+|[7-9]|(?:9+[4-9]|8+[7-9]|([5-7])\1+)(?:\.\d+)?", code):
         return re.search(_NO_ANSWER, label, re.IGNORECASE) is not None
+    if re.fullmatch(r"\d{2,}(?:\.\d+)?", code):
+        return re.fullmatch(rf"(?:[\W\d]|\bor\b)*(?:{_NO_ANSWER}(?:\W|\bor\b)*)+", label, re.IGNORECASE) is not None
     return re.fullmatch(_NO_VALUE, label, re.IGNORECASE) is not None
 
 
@@ -44,6 +49,8 @@ def missing_codes(values: np.ndarray) -> tuple[float, ...]:
     found, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     # Either end is judged without the other's suspects, so that -99 does not hide 999.
     low, high = _suspects(found), _suspects(found[::-1])
+    if high and _are_prices(found[low : len(found) - high]):
+        high = 0
     below = _apart(-found[: len(found) - high][::-1], counts[: len(found) - high][::-1], low)
     above = _apart(found[low:], counts[low:], high)
     return (*found[:below].tolist(), *found[len(found) - above :].tolist())
@@ -61,6 +68,11 @@ def codes_note(label: Label, codes: tuple[float, ...], values: np.ndarray) -> st
 
 def _suspects(ordered: np.ndarray) -> int:
     return next((k for k, value in enumerate(ordered) if value not in CODES), len(ordered))
+
+
+def _are_prices(values: np.ndarray) -> bool:
+    """Beside 199 and 299, or 9.99 and 19.99, one more number that ends in nines is no sign of a code."""
+    return sum(f"{value:.7g}".endswith("9") for value in values[-MANY_VALUES:]) > min(len(values), MANY_VALUES) / 2
 
 
 def _apart(ordered: np.ndarray, counts: np.ndarray, suspects: int) -> int:

@@ -101,9 +101,12 @@ def read_dates(
                 "ambiguous. "
                 + (remedy or "Use --dates dmy (day first), --dates mdy (month first) or --dates ymd (year first).")
             )
+    if first_year is None:
+        _refuse_days_as_years(texts[parts["year"].notna()], subject, remedy)
     short = arranged[chosen]["year"][lambda years: years < 100].to_numpy()
     days = _days(arranged[chosen], first_year or _last_hundred(short, subject, remedy)) + _clock(parts["clock"])
-    return days.astype("datetime64[us]"), chosen if numeric.any() else None, bool(len(short))
+    is_settled = numeric.any() and (order == chosen or len(fitting) == 1)  # as it is not by 1/1/2024
+    return days.astype("datetime64[us]"), chosen if is_settled else None, bool(len(short))
 
 
 def first_year_around(ends: tuple[float, float]) -> int | None:
@@ -139,6 +142,15 @@ def _days(parts: pd.DataFrame, first_year: int) -> pd.Series:
     digits = (year * 10_000 + parts["month"] * 100 + parts["day"].where(parts["day"] < 32)).fillna(0).astype(int)
     days = pd.to_datetime(digits.astype(str), format="%Y%m%d", errors="coerce")
     return days + pd.to_timedelta(7 * (parts["week"] - 1), unit="D")
+
+
+def _refuse_days_as_years(texts: pd.Series, subject: str, remedy: str | None) -> None:
+    """May 15 may be a day or a month. Spreadsheets write that month as May-15, and statistics packages as MAY 15."""
+    if texts.str.fullmatch(r"[A-Za-z][a-z]+\.? (?:0[1-9]|[12]\d|3[01])").all() and texts.str[-2:].nunique() > 1:
+        raise ValueError(
+            f"{subject} has dates such as {texts.iloc[0]!r}, in which the number may be a day or a year. "
+            + (remedy or "If it is a year, give the earliest with --first-year. If not, use --categorical.")
+        )
 
 
 def _last_hundred(years: np.ndarray, subject: str, remedy: str | None) -> int:

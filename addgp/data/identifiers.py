@@ -43,7 +43,8 @@ def numbers_rows(label: Label, values: np.ndarray, by_values: bool = False) -> b
         return False
     dense = np.ptp(values) < 2 * len(values)
     in_order = (np.diff(values) > 0).all() and (values[0] in (0, 1) or values[0] >= FIRST_SERIAL)
-    return bool(named or (dense and (doubtful or in_order)))
+    in_any_order = doubtful and name != "n"  # which a design of experiments may well vary
+    return bool(named or (dense and (in_any_order or in_order)))
 
 
 def identifier_note(label: Label) -> str:
