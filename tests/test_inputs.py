@@ -168,7 +168,8 @@ def test_confounders_give_coefficients_in_the_users_units(table):
     assert_allclose(design.always.std(axis=0), 1)
     y = 0.5 * table["age"].fillna(table["age"].mean()) + 2 * (table["arm"] == "high") - 3 * table["smoker"]
     coefficients = np.linalg.lstsq(design.always, y - y.mean())[0]
-    assert_allclose(coefficients / encoder.always_scales, [0.5, 0, 0, 2, -3], atol=1e-9)
+    scales = np.concatenate([confounder.scales for confounder in encoder.confounders])
+    assert_allclose(coefficients / scales, [0.5, 0, 0, 2, -3], atol=1e-9)
     with pytest.warns(UserWarning, match="unseen in training, 'new'"):
         assert not encoder.transform(table.assign(arm="new")).always[:, 2:4].any()
 

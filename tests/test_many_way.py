@@ -256,3 +256,16 @@ def test_chains_need_not_agree_on_a_noise_that_is_not_there():
         return Posterior(replace(posterior.record, run=replace(posterior.record.run, draws=[first, second])))
 
     assert with_sigma(0.01).summary().to_dict()["converged"] and not with_sigma(0.1).summary().to_dict()["converged"]
+
+
+@pytest.mark.parametrize(("standardize", "unit", "weight"), [(True, 1, 1e-6), (False, 1e-3, 1)])
+def test_small_units_do_not_make_noise_negligible(standardize, unit, weight):
+    X, _, y = rough(30, 1)
+    posterior = quick(AddGP(standardize=standardize), X, unit * y, weights=np.full(30, weight), warmup=5, draws=10)
+    assert posterior.diagnostics().r_hat[["sigma", "f"]].notna().all()
+
+
+def test_exact_rows_are_not_weighed_by_the_models_own_errors():
+    X = np.random.default_rng(0).beta(0.3, 1, size=(70, 2))
+    posterior = quick(AddGP.adaptive(bounds=(0, 1)), X, np.exp(3 * X[:, 0]) * np.cos(5 * X[:, 1]), warmup=2, draws=2)
+    assert not posterior.record.problem.weighting

@@ -95,7 +95,7 @@ def test_chains_that_lie_apart_or_stick_have_not_converged(shift, repeats, conve
     rng, state = np.random.default_rng(2), State((), (), 1.0)
     sigmas = np.exp(rng.normal(size=(4, 200 // repeats)) + shift * np.arange(4)[:, None]).repeat(repeats, 1)
     chains = [[Draw((replace(state, sigma=s),), (), (), rng.normal(size=5)) for s in chain] for chain in sigmas]
-    assert has_converged(chains) == converged
+    assert has_converged(problem_for(AddGP(), np.arange(4.0)[:, None], np.arange(4.0)), chains) == converged
 
 
 def test_the_noise_of_counts_is_that_of_a_matching_log_normal():

@@ -161,11 +161,6 @@ class Encoder:
         return [name for confounder in self.confounders for name in confounder.names]
 
     @property
-    def always_scales(self) -> np.ndarray:
-        """A coefficient over its scale is per unit of the user's column (per day for dates)."""
-        return np.concatenate([np.empty(0), *(confounder.scales for confounder in self.confounders)])
-
-    @property
     def group_labels(self) -> list[Label]:
         return list(self.groups)
 

@@ -31,7 +31,8 @@ class Convergence:
     def _table(self) -> pd.DataFrame:
         fit, (shares, probabilities) = self.structure.fit, self._traces()
         r_hats, sizes = r_hats_and_ess(shares)
-        rows = convergence(fit.run.draws) | {"shares": (r_hats.max(), sizes.min()) if len(sizes) else (np.nan,) * 2}
+        rows = convergence(fit.problem, fit.run.draws)
+        rows["shares"] = (r_hats.max(), sizes.min()) if len(sizes) else (np.nan, np.nan)
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess"])
         table["probability_error"] = pd.Series({"shares": mean_errors(probabilities).max(initial=0.0)})
         return table if fit.likelihood.has_sigma else table.drop("sigma")

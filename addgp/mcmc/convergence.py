@@ -6,19 +6,21 @@ import numpy as np
 
 from addgp._util.lazy import array_stats
 from addgp.mcmc.chain import Draw
+from addgp.mcmc.gross import usual_spread
+from addgp.mcmc.problem import Problem
 from addgp.mcmc.tuning import TUNING
 
 FEWEST_DRAWS = 8
 
 
-def convergence(chains: list[list[Draw]]) -> dict[str, tuple[float, float]]:
+def convergence(problem: Problem, chains: list[list[Draw]]) -> dict[str, tuple[float, float]]:
     """R-hat and ESS of σ, K and f. For f they are medians over a spread of training rows.
 
     Without noise, f at those rows is y, and σ is whatever the kernel leaves over. Neither is then judged.
     """
     sigmas = np.array([[[draw.sigma for draw in chain] for chain in chains]])
     probes = np.array([[draw.probes for draw in chain] for chain in chains]).transpose(2, 0, 1)
-    is_noisy = not is_noise_free(sigmas)
+    is_noisy = not is_noise_free(problem, sigmas)
     return {
         "sigma": _medians(sigmas * is_noisy),
         "K": _medians(np.array([[[len(draw.states[0].components) for draw in chain] for chain in chains]], float)),
@@ -26,12 +28,14 @@ def convergence(chains: list[list[Draw]]) -> dict[str, tuple[float, float]]:
     }
 
 
-def is_noise_free(sigmas: np.ndarray) -> bool:
-    return bool(np.quantile(sigmas, 0.95) < TUNING.negligible_noise)
+def is_noise_free(problem: Problem, sigmas: np.ndarray) -> bool:
+    """Beside the σ that a constant f would need, whatever the units of y and of the weights."""
+    is_measured = problem.likelihood.has_sigma and not problem.likelihood.link
+    return is_measured and bool(np.quantile(sigmas, 0.95) < TUNING.negligible_noise * usual_spread(problem))
 
 
-def has_converged(chains: list[list[Draw]]) -> bool:
-    found = convergence(chains)
+def has_converged(problem: Problem, chains: list[list[Draw]]) -> bool:
+    found = convergence(problem, chains)
     return not any(
         r_hat > TUNING.low_enough_r_hat or ess < TUNING.enough_ess for r_hat, ess in (found["sigma"], found["f"])
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from addgp.likelihoods.spread import Curves
+from addgp.mcmc.convergence import is_noise_free
 from addgp.mcmc.noise import Noise, update_curves
 from addgp.mcmc.pilot import held_out_errors, pilot
 from addgp.mcmc.problem import Problem
@@ -25,6 +26,8 @@ def learn_weighting(problem: Problem, sampler: Sampler | None) -> Curves:
         return {}
     sampler = sampler or pilot(problem)
     few, gross = sampler.problem, sampler.judge.noise.gross
+    if is_noise_free(few, np.array([sampler.sigma])):  # weights could make its covariance singular
+        return {}
     before = held_out_errors(sampler, gross)
     if not (curves := _mean_curves(few, gross, before)):
         return {}

@@ -158,7 +158,7 @@ def _prolonged(problem: Problem, run: Run, shortfall: Callable[[Run], float]) ->
     spent = sum(chain.work for chain in run.chains) / np.clip(problem.n / 10, *TUNING.extension_work)
     if not (run.wanted_draws == run.kept < run.most_draws and spent < 1):
         return run
-    if run.kept * len(run.chains) < TUNING.judged_draws or not has_converged(run.draws):
+    if run.kept * len(run.chains) < TUNING.judged_draws or not has_converged(problem, run.draws):
         more = TUNING.sampling_round
     elif (ratio := shortfall(run)) > 1:
         growth = min(np.clip(1.25 * ratio - 1, *TUNING.growth), 1 / max(spent, 1e-9) - 1)

@@ -1,6 +1,5 @@
 """States from which chains may start: those of an earlier fit or of a pilot, and a guess from the many-way terms."""
 
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -35,10 +34,13 @@ def rebound(start: Start, problem: Problem) -> Start:
         known = term.local is not None and len(term.local) == size
         return Linear(kind, term.L, None if kind.df is None else term.local if known else np.ones(size))
 
-    return tuple(
-        replace(s, linear=tuple(map(linear, s.linear)), joint=tuple(kinds[t.kind.name].at(t.point) for t in s.joint))
-        for s in start
-    )
+    def moved(state: State) -> State:
+        joint = tuple(kinds[term.kind.name].at(term.point) for term in state.joint)
+        # At the least σ, one more row can make the covariance singular.
+        sigma = max(state.sigma, TUNING.starting_room * problem.priors[0].sigma_range[0])
+        return State(state.components, tuple(map(linear, state.linear)), sigma, joint)
+
+    return tuple(map(moved, start))
 
 
 def as_component(state: State, prior: Prior) -> State:

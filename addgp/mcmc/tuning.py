@@ -25,7 +25,7 @@ class Tuning:
     negligible_noise: float = 0.02  # of the sd of y, and so a 2,500th of its variance
     negligible_range: float = 0.002  # of a share over all draws, within which chains agree on it however they mix
     extension_work: tuple[float, float] = (15.0, 70.0)  # of sampling over all chains, at 150 rows or fewer and from 700
-    growth: tuple[float, float] = (0.6, 2.0)  # of a run whose findings fall short; judging them again is costly
+    growth: tuple[float, float] = (0.2, 1.0)  # of a run whose findings fall short, before they are judged again
     warmup_round: int = 10  # sweeps between the points at which chains share what they found
     sampling_round: int = 25  # sweeps between checkpoints and checks; a round starts with a factorisation
 
@@ -84,6 +84,7 @@ class Tuning:
     noise_stride: float = 2.0  # σ's ridge is the longest, and its steps are stretched by this
 
     # Warm-up
+    starting_room: float = 5.0  # a chain that takes over a state starts at no less than this times the least σ
     taming: float = 0.3  # the share of warm-up in which far responses are pulled in, and none is set aside
     retaming_sweeps: int = 2  # whenever a subsample grows
     doubt_of_f: float = 3.0  # times its variance, when a row is judged by the others

@@ -67,7 +67,7 @@ def notes(fit: Fit) -> list[str]:
         found.append("σ sits at the upper end of sigma_range, so intervals are too narrow. Widen sigma_range.")
     elif low < high and np.median(fit.sigmas) < 1.1 * low:
         found.append("σ sits at the lower end of sigma_range, as for a response without noise.")
-    elif low < high and is_noise_free(fit.sigmas):
+    elif low < high and is_noise_free(problem, fit.sigmas):
         found.append("The noise is negligible, so the chains need not agree on σ.")
     if failures := sum(chain.failures for chain in run.chains):
         found.append(f"{failures:,} proposals were refused because their covariance was too ill-conditioned.")
