@@ -19,7 +19,6 @@ from addgp.kernels import KERNELS, SectionBasis
 from addgp.kernels import Component as AnyComponent
 from addgp.likelihoods import PseudoData
 from addgp.mcmc.coordinates import Point, ever_present
-from addgp.mcmc.tuning import TUNING
 from addgp.posterior.exact_gp import ComponentKernel
 from addgp.posterior.functions import Functions
 from addgp.prior import State
@@ -286,20 +285,6 @@ def test_the_gradient_and_information_match_differences(kernel, kind, monkeypatc
     assert information == pytest.approx(
         np.array(directions) @ inverse @ np.transpose(directions) / 2, rel=2e-3, abs=2e-3
     )
-
-
-def test_a_few_probes_give_the_gradient_within_a_fraction_of_a_posterior_sd(monkeypatch):
-    rng = np.random.default_rng(0)
-    X = rng.uniform(size=(500, 5))
-    y = np.sin(4 * X[:, 0] * X[:, 1]) + (X[:, 2] > 0.5) + 0.3 * rng.normal(size=500)
-    record = AddGP.adaptive(many_way=True, structure=[]).sample(X, y, chains=1, warmup=2, draws=1, seed=0).record
-    prior, state = record.problem.priors[0], record.run.draws[0][0].states[0]
-    engine = record.problem.start_engine(PseudoData(record.problem.data.y, None), state, 0.3)
-    point = Point(engine, prior, ever_present(prior, state))
-    probed = point.gradient()
-    monkeypatch.setattr(TUNING, "gradient_probes", 500)
-    error = probed - point.gradient()
-    assert 0 < error @ np.linalg.solve(point.curvature(), error) / len(error) < 0.1**2
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

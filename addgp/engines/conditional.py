@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp._util.memory import empty
 from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, Unit, dense_sum
 from addgp.engines.function import Coefficients, Function, Part
 from addgp.engines.patchwork import Patchwork
-from addgp.engines.whitening import by_cell, by_row
+from addgp.engines.whitening import Whitening, by_cell, by_row
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
 from addgp.prior import Term
 from addgp.terms import Linear
@@ -112,11 +113,7 @@ class Conditional:
 
     def precision_matrix(self) -> Tensor:
         """Cov(y)⁻¹, or where there are cells, its blocks within them."""
-        spread, factor = self.spread(torch.float64), self.fit.whitening.factor
-        if factor is None:
-            return torch.diag(torch.ones_like(self.engine.target) / self._diagonal) - spread @ spread.T
-        self.engine.work += FLOP_COST * self.rows.n * factor.shape[-1] ** 2
-        return torch.cholesky_inverse(factor.double()).mT.sub_(spread @ spread.mT)
+        return self.precision_blocks(self.spread(torch.float64))
 
     def spread(self, dtype: torch.dtype) -> Tensor:
         """U, by which Cov(y)⁻¹ = D⁻¹ − UUᵀ: n × features, by cell if there are cells."""
@@ -124,15 +121,17 @@ class Conditional:
             return (self._leverage_roots() / self._diagonal**0.5).T.to(dtype)
         return by_cell(self.fit.whitening.divide(self._leverage_roots().T, True).to(dtype), self.engine.members)
 
-    def sketch(self, dtype: torch.dtype, probes: int) -> Tensor:
-        """W, by which D⁻¹ is about WWᵀ, and exactly that if there are as many probes as rows (Hutchinson, 1990)."""
-        factor = self.fit.whitening.factor
+    def precision_blocks(self, spread: Tensor) -> Tensor:
+        """D⁻¹ − spread·spreadᵀ."""
+        whitening, factor = self.fit.whitening, self.fit.whitening.factor
         if factor is None:
-            return torch.diag(torch.ones_like(self.engine.target) / self._diagonal**0.5).to(dtype)
-        size = factor.shape[-1]
-        signs = self.rows.cached(("probes", size, probes), lambda _: factor.new_tensor(_probe_signs(size, probes)))
-        self.engine.work += 3 * FLOP_COST * self.rows.n * signs.numel() * dtype.itemsize / 8
-        return torch.linalg.solve_triangular(factor.mT, signs.to(factor), upper=True).to(dtype)
+            whitening = Whitening(inverse=torch.diag(torch.ones_like(self.engine.target) / self._diagonal).to(spread))
+        elif whitening.inverse is None or whitening.inverse.dtype != spread.dtype:
+            whitening.inverse = torch.cholesky_inverse(factor.to(spread)).mT  # the same matrix, row-major
+            self.engine.work += FLOP_COST * self.rows.n * factor.shape[-1] ** 2 * spread.itemsize / 8
+        assert whitening.inverse is not None
+        add = torch.addmm if spread.dim() == 2 else torch.baddbmm
+        return add(whitening.inverse, spread, spread.mT, alpha=-1, out=empty(spread, *whitening.inverse.shape))
 
     def _leverage_roots(self) -> Tensor:
         return torch.linalg.solve_triangular(self.fit.factor, self.fit.white[0][1:], upper=False)
@@ -251,9 +250,3 @@ class Conditional:
 
     def _normal(self, size: int, rng: np.random.Generator) -> Tensor:
         return torch.as_tensor(rng.standard_normal(size), device=self.rows.device)
-
-
-def _probe_signs(size: int, probes: int) -> np.ndarray:
-    """Z, with each row's fixed sign in one probe. ZZᵀ is the identity, except between rows that share a probe."""
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (size, 1))
-    return signs * (np.arange(size)[:, None] % probes == np.arange(min(size, probes)))

@@ -1,8 +1,7 @@
 """Derivatives of the log marginal likelihood in the logarithms of the scales.
 
-With α = Cov⁻¹y, the derivative in θ is −½ Σ (Cov⁻¹ − ααᵀ) ∘ ∂Cov/∂θ, so one inverse gives all of them. A sampler
-needs only a good direction, and a few probes of the inverse give that. A term's own parameters are its log A's, or
-its log rates, and then log L.
+With α = Cov⁻¹y, the derivative in θ is −½ Σ (Cov⁻¹ − ααᵀ) ∘ ∂Cov/∂θ, so one inverse gives all of them. A term's own
+parameters are its log A's, or its log rates, and then log L.
 """
 
 from functools import cached_property
@@ -23,8 +22,7 @@ from addgp.terms.many_way import Joint
 class Derivatives:
     """At the engine's current state. None in place of a term stands for σ."""
 
-    def __init__(self, engine: Engine, probes: int) -> None:
-        self.probes = probes
+    def __init__(self, engine: Engine) -> None:
         self.engine, self.fit, self.rows, self.conditional = engine, engine.fit, engine.rows, Conditional(engine)
         self.alpha = self.conditional.scaled_residual
         self.noise = engine.noise_variances(self.fit.state.sigma) * torch.ones_like(self.alpha)
@@ -78,7 +76,7 @@ class Derivatives:
 
     @cached_property
     def _slack(self) -> tuple[Tensor, Tensor]:
-        """Cov⁻¹ − ααᵀ, within any cells, and V, by which it is D⁻¹ − VVᵀ."""
+        """Cov⁻¹ − ααᵀ, within any cells, and V, by which it is D⁻¹ − VVᵀ. A sampler needs only a good direction."""
         fit, engine = self.fit, self.engine
         if fit.patchwork:
             dtype = fit.patchwork.dtype
@@ -86,9 +84,7 @@ class Derivatives:
             single = engine.is_well_conditioned(fit.state.sigma, fit.dense, float(fit.raw[0][1:].square().sum()))
             dtype = torch.float32 if single else torch.float64
         spread = torch.cat([self.conditional.spread(dtype), by_cell(self.alpha[:, None].to(dtype), engine.members)], -1)
-        sketch = self.conditional.sketch(dtype, self.probes)
-        left, right = (torch.cat([sketch, each], -1) for each in (spread, -spread))
-        return torch.matmul(left, right.mT, out=empty(left, *left.shape[:-1], left.shape[-2])), spread
+        return self.conditional.precision_blocks(spread), spread
 
     @cached_property
     def _second_moments(self) -> np.ndarray:

@@ -17,6 +17,7 @@ class Whitening:
     roots: Tensor | None = None
     log_det: float = 0.0  # of the root, without its scale
     members: Tensor | None = None
+    inverse: Tensor | None = None  # of D, once a gradient has needed it
 
     def divide(self, values: Tensor, transposed: bool = False) -> Tensor:
         """factor⁻¹ values, or factor⁻ᵀ values, for n × k values."""

@@ -9,7 +9,6 @@ import numpy as np
 from addgp.engines import Engine
 from addgp.engines.gradient import Derivatives
 from addgp.kernels import Component
-from addgp.mcmc.tuning import TUNING
 from addgp.prior import Prior, State, Term
 
 LARGEST_COORDINATE = 20.0  # no chain goes this far, and exponentials of it are still finite
@@ -61,7 +60,7 @@ class Point:
 
     def gradient(self) -> np.ndarray:
         """Of the log posterior density. The engine must be at this point."""
-        derivatives, runs = Derivatives(self.engine, TUNING.gradient_probes), []
+        derivatives, runs = Derivatives(self.engine), []
         for term in self.terms:
             found = derivatives.gradient(term)
             if term is None:
@@ -72,7 +71,7 @@ class Point:
 
     def information(self) -> np.ndarray:
         """The likelihood's. The engine must be at this point."""
-        derivatives = Derivatives(self.engine, TUNING.gradient_probes)
+        derivatives = Derivatives(self.engine)
         directions = [
             derivatives.directions(t) if t is None else self.prior.law(t).jacobian(t).T @ derivatives.directions(t)
             for t in self.terms

@@ -73,7 +73,6 @@ class Tuning:
 
     # Hamiltonian steps
     single_precision_noise: float = 0.04  # above this σ, rounding to float32 moves the log likelihood by under 0.05
-    gradient_probes: int = 96  # a gradient is then within a tenth of a posterior sd, in each direction
     few_coordinates: int = 8  # up to here a sweep has one step, and beyond it two; the momentum carries on
     interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
     momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
