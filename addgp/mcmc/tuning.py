@@ -98,6 +98,7 @@ class Tuning:
     dense_pilots: tuple[tuple[int, int], ...] = ((1, 3), (1, 10))
     leading_scale: float = 0.35  # of the largest A: columns above it are tried as one component
     margin: float = 3.5  # by which components must win in log evidence; none at all gain about 3 by having fewer scales
+    margin_rows: float = 100  # and by at least (n / this)^1.5, since they mix worse on more rows
     sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 200  # the most that a component of a larger pilot may have
