@@ -150,13 +150,15 @@ def test_conditioning_matches_gpytorch(posterior):
     in_turn = model.condition_on_observations(NEW[0, :1], seen[:1]).condition_on_observations(
         NEW[0, 1:].expand(16, 1, 4), seen[1:].expand(16, 1, 1)
     )
-    gp = posterior.to_gpytorch(5)
+    # GPyTorch's model has one noise level for all rows.
+    even = max(s for s, draw in enumerate(posterior.findings.fit.draws) if not draw.noise.curves)
+    gp = posterior.to_gpytorch(even)
     gp.set_train_data(torch.cat([X, NEW[0]]), torch.cat([y, seen[:, 0]]), strict=False)
     with torch.no_grad():
         exact = gp(NEW[1])
         for law in (at_once.posterior(NEW[1]), in_turn.posterior(NEW[1])):
-            assert_allclose(law.mean[5, :, 0], exact.mean, rtol=1e-6)
-            assert_allclose(law.distribution.covariance_matrix[5], exact.covariance_matrix, rtol=1e-4, atol=1e-6)
+            assert_allclose(law.mean[even, :, 0], exact.mean, rtol=1e-6)
+            assert_allclose(law.distribution.covariance_matrix[even], exact.covariance_matrix, rtol=1e-4, atol=1e-6)
     assert_allclose(at_once.train_inputs[0][-2:], NEW[0])
     assert_allclose(at_once.train_targets[-2:], seen[:, 0])
     assert torch.equal(model.posterior(NEW[1]).mean, before) and at_once.batch_shape == (16,)

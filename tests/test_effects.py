@@ -157,8 +157,7 @@ def test_a_newly_missing_value_contributes_nothing():
     parts = fitted("gaussian").contributions(row)
     assert parts["a:b", "Größe"].item() == 0
     everyone = row.iloc[[0] * 400].assign(Größe=table("gaussian")[0]["Größe"].to_numpy())
-    named = parts.drop(columns="other").sum(axis=1).item()
-    assert named == pytest.approx(fitted("gaussian").predict(everyone).mean(), abs=0.03)
+    assert parts.sum(axis=1).item() == pytest.approx(fitted("gaussian").predict(everyone).mean(), abs=0.03)
 
 
 def test_curves_are_in_the_users_units():
