@@ -95,7 +95,7 @@ class AddGP(Settings):
     """
 
     @classmethod
-    def adaptive(cls, **overrides: Any) -> "AddGP":
+    def adaptive(cls, **overrides: Any) -> AddGP:
         """The preset for real tables. It takes the keywords of `AddGP` as overrides."""
         off = {name for given, names in REPLACED.items() if overrides.get(given) is not None for name in names}
         return cls(**({name: value for name, value in ADAPTIVE.items() if name not in off} | overrides))
@@ -118,8 +118,8 @@ class AddGP(Settings):
         censored: Any = None,
         entry: Any = None,
         checkpoint: str | os.PathLike[str] | None = None,
-        start: "Posterior | None" = None,
-    ) -> "Posterior":
+        start: Posterior | None = None,
+    ) -> Posterior:
         """Sample the posterior.
 
         Args:
@@ -226,7 +226,7 @@ def _seed_number(seed: Any) -> int:
         raise ValueError(f"seed must be None, a whole number from 0 or a NumPy generator; got {seed!r}.") from error
 
 
-def _last_states(start: "Posterior | None", problem: Problem) -> list[Start]:
+def _last_states(start: Posterior | None, problem: Problem) -> list[Start]:
     if start is None:
         return []
     before = start.record.problem

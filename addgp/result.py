@@ -132,7 +132,7 @@ class Posterior:
         """False if sampling was interrupted."""
         return all(record.run.complete for record in self.records)
 
-    def function(self, name: str) -> "Posterior":
+    def function(self, name: str) -> Posterior:
         """The same posterior, with draws, effects and curves that describe another of its likelihood's functions."""
         names = self.record.problem.law.functions
         if self.findings.whole.is_several:
@@ -141,7 +141,7 @@ class Posterior:
             raise ValueError(f"The model's functions are {', '.join(map(repr, names))}; got {name!r}.")
         return self._viewed(self.findings.view._replace(function=names.index(name)))
 
-    def about(self, *, label: Label = None, time: float | None = None, horizon: float | None = None) -> "Posterior":
+    def about(self, *, label: Label = None, time: float | None = None, horizon: float | None = None) -> Posterior:
         """The same posterior, with predictions, intervals, contrasts and plots about one quantity.
 
         Args:
@@ -165,7 +165,7 @@ class Posterior:
         """Each row's expected time without the event, up to `horizon`. `about(horizon=...)` has its intervals."""
         return self.about(horizon=horizon).predict(X, offset=offset)
 
-    def _viewed(self, view: View) -> "Posterior":
+    def _viewed(self, view: View) -> Posterior:
         other = object.__new__(Posterior)
         vars(other).update(vars(self), findings=self.findings.about(view))
         return other
@@ -198,7 +198,7 @@ class Posterior:
 
         write_report(self.findings, path, title)
 
-    def plot_predictive(self, *columns: Label, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+    def plot_predictive(self, *columns: Label, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """Data, mean and bands along one predictor, by default the leading one, or the mean over two.
 
         The other predictors sit at typical values, and the data are adjusted for them.
@@ -213,7 +213,7 @@ class Posterior:
         given: Label = None,
         quantiles: Sequence[float] = (0.1, 0.5, 0.9),
         level: float = 0.95,
-        figure: "Figure | None" = None,
+        figure: Figure | None = None,
     ) -> np.ndarray:
         """A panel of `curve` for each term, as in `plot_effects("a", ("a", "b"))`. The default is the leading nine.
 
@@ -224,8 +224,8 @@ class Posterior:
         return plots.plot_effects(self.findings, terms, given, quantiles, level, figure)
 
     def plot_joint_contrast(
-        self, columns: Any = None, *, start: float = 0.5, ax: "Axes | None" = None, **keywords: Any
-    ) -> "Axes":
+        self, columns: Any = None, *, start: float = 0.5, ax: Axes | None = None, **keywords: Any
+    ) -> Axes:
         """The overall effect as all `columns` move together from the quantile `start` along the others.
 
         It takes the other keywords of `joint_contrast`, and has a series for each stratum of `by`.
@@ -235,8 +235,8 @@ class Posterior:
         return plots.plot_joint_contrast(self.findings, columns, start, ax, **keywords)
 
     def plot_single_contrasts(
-        self, columns: Any = None, *, rest: Any = 0.5, ax: "Axes | None" = None, **keywords: Any
-    ) -> "Axes":
+        self, columns: Any = None, *, rest: Any = 0.5, ax: Axes | None = None, **keywords: Any
+    ) -> Axes:
         """A forest plot of `single_contrasts`, whose other keywords it takes. The default is the leading 20 columns.
 
         It has a series for each quantile in `rest`, as in `rest=[0.25, 0.5, 0.75]`, or for each stratum of `by`.
@@ -245,7 +245,7 @@ class Posterior:
 
         return plots.plot_single_contrasts(self.findings, columns, rest, ax, **keywords)
 
-    def plot_mixture(self, columns: Any = None, *, figure: "Figure | None" = None, **keywords: Any) -> np.ndarray:
+    def plot_mixture(self, columns: Any = None, *, figure: Figure | None = None, **keywords: Any) -> np.ndarray:
         """The four figures of a mixture study, with the keywords that the contrasts share.
 
         They are the overall effect, each exposure's own, the same at low and high levels of the rest, and the leading
@@ -255,37 +255,37 @@ class Posterior:
 
         return plots.plot_mixture(self.findings, columns, figure, **keywords)
 
-    def plot_inclusion(self, top: int = 20, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_inclusion(self, top: int = 20, *, ax: Axes | None = None) -> Axes:
         """The leading predictors' probabilities from `importance`, with their posterior and prior `inclusion`."""
         from addgp import plots
 
         return plots.plot_inclusion(self.findings, top, ax)
 
-    def plot_interactions(self, top: int = 12, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+    def plot_interactions(self, top: int = 12, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """The leading interactions of any order, each with its share, interval and probability."""
         from addgp import plots
 
         return plots.plot_interactions(self.findings, top, level, ax)
 
-    def plot_survival(self, X: Any = None, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+    def plot_survival(self, X: Any = None, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
         """The survival curves of up to six rows. The default is training rows of low, median and high risk."""
         from addgp import plots
 
         return plots.plot_survival(self.findings, X, level, ax)
 
-    def plot_trace(self, *, figure: "Figure | None" = None) -> np.ndarray:
+    def plot_trace(self, *, figure: Figure | None = None) -> np.ndarray:
         """Each chain's draws of K, of the noise, and of f at one row."""
         from addgp import plots
 
         return plots.plot_trace(self.findings, figure)
 
-    def plot_calibration(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_calibration(self, *, ax: Axes | None = None) -> Axes:
         """Leave-one-out coverage against level, or for classes frequency against probability. Grey is chance."""
         from addgp import plots
 
         return plots.plot_calibration(self.findings, ax)
 
-    def plot_residuals(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_residuals(self, *, ax: Axes | None = None) -> Axes:
         """Leave-one-out residuals against predictions."""
         from addgp import plots
 
@@ -293,7 +293,7 @@ class Posterior:
 
     def extend(
         self, draws: int, *, n_jobs: int | None = None, progress: bool | None = None, device: Any = "cpu"
-    ) -> "Posterior":
+    ) -> Posterior:
         """A new posterior in which each chain has carried on for `draws` more draws."""
         check_count("draws", draws, 1)
         device = device_name(device)
@@ -316,7 +316,7 @@ class Posterior:
         """Write one file, atomically. It holds the settings, the draws and the training rows, responses included."""
         save_records(self.records, path)
 
-    def __reduce__(self) -> tuple[type["Posterior"], tuple[Record, View, list[Record]]]:
+    def __reduce__(self) -> tuple[type[Posterior], tuple[Record, View, list[Record]]]:
         return Posterior, (self.record, self.findings.view, self.records[1:])
 
     def __repr__(self) -> str:

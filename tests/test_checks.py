@@ -143,9 +143,5 @@ def test_arviz_draws_predictive_checks_of_a_pool_with_weights():
 
     posterior = pool([fitted("gaussian")] * 2)
     data = posterior.to_arviz()
-    if az.__version__.startswith("0."):
-        assert np.abs(az.loo_pit(data, y="y") - posterior.leave_one_out()["pit"]).mean() < 0.04
-        assert az.plot_ppc(data, num_pp_samples=3).lines and az.plot_loo_pit(data, y="y", ecdf=True).lines
-    else:
-        assert az.plot_ppc_dist(data, num_samples=3).viz and az.plot_loo_pit(data).viz
+    assert az.plot_ppc_dist(data, num_samples=3).viz and az.plot_loo_pit(data).viz
     pyplot.close("all")

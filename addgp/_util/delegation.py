@@ -9,7 +9,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def delegate(
+def delegate[**Arguments, Result](
     part: str, method: Callable[Concatenate[Any, Arguments], Result]
 ) -> Callable[Concatenate[Any, Arguments], Result]:
     """A method, with the signature and docstring of `method`, that calls it on the attribute `part`.

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> bool:
     return True
 
 
-def _answer(posterior: "Posterior", arguments: Namespace) -> None:
+def _answer(posterior: Posterior, arguments: Namespace) -> None:
     from addgp.report.facts import plain_values
     from addgp.report.mixture import contrast_facts, mixture_tables
 
@@ -63,7 +63,7 @@ def _answer(posterior: "Posterior", arguments: Namespace) -> None:
         say(f"Saved the plot as {arguments.plot}.")
 
 
-def _population(arguments: Namespace, posterior: "Posterior", by: Label) -> dict[str, Any]:
+def _population(arguments: Namespace, posterior: Posterior, by: Label) -> dict[str, Any]:
     if arguments.table is None:
         if arguments.survey_weights is not None:
             raise ValueError(
@@ -81,7 +81,7 @@ def _population(arguments: Namespace, posterior: "Posterior", by: Label) -> dict
     return found
 
 
-def _families(given: list[str], posterior: "Posterior", labels: dict[str, Label]) -> list[dict[str, Any]]:
+def _families(given: list[str], posterior: Posterior, labels: dict[str, Label]) -> list[dict[str, Any]]:
     groups = {}
     for name, _, members in (text.partition("=") for text in given):
         if not members:

@@ -57,7 +57,7 @@ def unused_name(path: Path) -> Path:
     return next(name for name in chain([path], others) if not os.path.lexists(name))
 
 
-def load_model(path: Path) -> "Posterior":
+def load_model(path: Path) -> Posterior:
     _stored(path)
     return addgp.load(path)
 
@@ -74,7 +74,7 @@ def _stored(path: Path) -> Encoder | None:
     return stored_encoder(path)
 
 
-def as_asked(posterior: "Posterior", arguments: Namespace) -> "Posterior":
+def as_asked(posterior: Posterior, arguments: Namespace) -> Posterior:
     """About the class or time that a flag names, if one does."""
     asked = {name: getattr(arguments, name) for name in ("label", "time", "horizon")}
     return posterior if set(asked.values()) == {None} else posterior.about(**asked)

@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> bool:
     return True
 
 
-def _results(posterior: "Posterior", X: pd.DataFrame, offset: Any, arguments: Namespace) -> dict[str, Any]:
+def _results(posterior: Posterior, X: pd.DataFrame, offset: Any, arguments: Namespace) -> dict[str, Any]:
     results: dict[str, Any] = {}
     if of := _interval_for(posterior, arguments):
         lower, upper = posterior.interval(X, arguments.level, of == _NEW_VALUE, offset=offset)
@@ -75,7 +75,7 @@ def _results(posterior: "Posterior", X: pd.DataFrame, offset: Any, arguments: Na
     return results
 
 
-def _interval_for(posterior: "Posterior", arguments: Namespace) -> str | None:
+def _interval_for(posterior: Posterior, arguments: Namespace) -> str | None:
     findings = posterior.findings
     if posterior.event is not None:
         return f"the probability of {posterior.event!r}"

@@ -16,7 +16,7 @@ def run(arguments: Namespace) -> bool:
     return True
 
 
-def present(posterior: "Posterior", arguments: Namespace) -> None:
+def present(posterior: Posterior, arguments: Namespace) -> None:
     """Print the summary, and write the report if one is asked for."""
     summary = posterior.summary()
     show(str(summary), summary.to_dict(), arguments.json)

@@ -32,7 +32,7 @@ class ColumnBases:
     reference: NDArray  # The commonest level of a category, which an unseen level is treated as.
 
     @classmethod
-    def fit(cls, basis: Basis, unit: NDArray, level_counts: NDArray) -> "ColumnBases":
+    def fit(cls, basis: Basis, unit: NDArray, level_counts: NDArray) -> ColumnBases:
         categorical = level_counts > 0
         distinct = np.array([np.count_nonzero(np.diff(np.sort(column)) > 0) + 1 for column in unit.T])
         reference = np.zeros(unit.shape[1], int)

@@ -60,7 +60,7 @@ class CompoundRegressor(RegressorMixin, TableEstimator):
         self.bounds = bounds
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "CompoundRegressor":
+    def fit(self, X: Any, y: Any) -> CompoundRegressor:
         """Find the heavy models and average their projections."""
         basis, steps = basis_named(self.basis), int(whole("steps", self.steps))
         sigma = None if self.sigma is None else float(positive("sigma", self.sigma))

@@ -54,7 +54,7 @@ class Series:
             block[shared] = self.blocks[support][shared]
         return block
 
-    def squared_distance(self, other: "Series") -> float:
+    def squared_distance(self, other: Series) -> float:
         """The squared L2 distance, by Parseval's identity."""
         if (self.d, self.basis) != (other.d, other.basis):
             raise ValueError("Both series must have the same d and the same basis.")

@@ -41,7 +41,7 @@ def known_ranges(bounds: Any, columns: list[Label], predictors: list[Label], typ
 def _pair(pair: Any, column: Column, subject: str) -> tuple[float, float]:
     try:
         low, high = map(float, pair if column.kind == "number" else column.read(pd.Series(list(pair)), subject))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.nan
     if not -np.inf < low < high < np.inf:
         raise ValueError(f"bounds for {subject} is {pair!r}. Pass a finite (low, high) with low below high.")

@@ -20,7 +20,7 @@ class Cells:
     cuts: np.ndarray
 
     @classmethod
-    def fit(cls, unit: np.ndarray, size: int, widths: Callable[[np.ndarray], np.ndarray]) -> "Cells":
+    def fit(cls, unit: np.ndarray, size: int, widths: Callable[[np.ndarray], np.ndarray]) -> Cells:
         """`widths` turns the columns' sds within a cell into their claims to be cut next."""
         n, count = len(unit), -(-len(unit) // size)
         members, columns, cuts = np.full((count, -(-n // count)), n), np.zeros(count, dtype=np.int64), np.zeros(count)

@@ -52,7 +52,7 @@ class Column:
     order: str | None = None  # of day, month and year, if training had dates such as 31/01/2024
 
     @classmethod
-    def fit(cls, values: pd.Series, label: Label, limit: float | None = None, clean: bool = False) -> "Column":
+    def fit(cls, values: pd.Series, label: Label, limit: float | None = None, clean: bool = False) -> Column:
         """If `clean`, it looks for missing codes, for levels typed in several ways, and for dates in any spelling."""
         censored = limit is not None or _has_censored_numbers(values, label)
         if clean and not censored and (dated := _dated(values, label)):
@@ -68,7 +68,7 @@ class Column:
         return cls(censoring=Censoring.fit(floats, sides, limit) if censored else None, codes=codes)
 
     @classmethod
-    def category(cls, values: pd.Series, label: Label, clean: bool = False) -> "Column":
+    def category(cls, values: pd.Series, label: Label, clean: bool = False) -> Column:
         rows, found = distinct(values, f"Column {label!r}")
         respelled = respellings(dict(zip(found, np.bincount(rows).tolist(), strict=True))) if clean else {}
         return cls("category", tuple(dict.fromkeys(respelled.get(level, level) for level in found)), any_case=clean)
@@ -170,7 +170,7 @@ def numbers(values: pd.Series, subject: str, remedy: str = "Correct it, or mark 
     cells = cells.where(cells.notna(), np.nan)
     try:
         return cells.to_numpy(dtype=np.float64, copy=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.array([_number(cell, row, subject, remedy) for row, cell in cells.items()])
 
 
@@ -211,7 +211,7 @@ def _number(cell: Any, row: Any, subject: str, remedy: str) -> float:
         return np.nan
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{subject} must hold numbers, but row {row} has {cell!r}. {remedy}") from None
 
 

@@ -28,7 +28,7 @@ class Confounder:
     @classmethod
     def fit(
         cls, values: pd.Series, label: Label, limit: float | None, curved: bool, is_exposure: bool, clean: bool
-    ) -> "Confounder | None":
+    ) -> Confounder | None:
         """None if the column does not vary."""
         column = Column.fit(values, label, limit, clean)
         if {type(level) for level in column.levels} - {type(None)} == {bool}:

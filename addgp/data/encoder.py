@@ -54,7 +54,7 @@ class Encoder:
     constants: dict[Label, Label] = field(default_factory=dict)  # the value of each column that is left out as constant
 
     @classmethod
-    def fit(cls, X: Any, **keywords: Any) -> tuple["Encoder", Design]:
+    def fit(cls, X: Any, **keywords: Any) -> tuple[Encoder, Design]:
         """Learn the columns of a training table, and encode it. The keywords are those of `TableSettings`."""
         (frame, named), settings = as_frame(X), TableSettings(**keywords)
         source = dict(frame.attrs.get(SOURCE, {}))

@@ -30,7 +30,7 @@ class JointLaw:
     precision: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, numeric: np.ndarray, cells: CensoredCells) -> "JointLaw | None":
+    def fit(cls, values: np.ndarray, numeric: np.ndarray, cells: CensoredCells) -> JointLaw | None:
         """By stochastic EM, on the censored columns and those most like them. None for too few or too many."""
         most = min(MOST_COLUMNS, len(values) // ROWS_PER_COLUMN)
         if not 0 < len(cells) <= most or len(numeric) < 2 or most < 2:

@@ -74,7 +74,7 @@ class Censoring:
     sd: float = math.nan
 
     @classmethod
-    def fit(cls, values: np.ndarray, sides: np.ndarray, limit: float | None) -> "Censoring":
+    def fit(cls, values: np.ndarray, sides: np.ndarray, limit: float | None) -> Censoring:
         """`values` has the limits of the censored cells, which `sides` marks, and NaN where they state none."""
         measured = values[(sides == 0) & np.isfinite(values)]
         known = measured if len(measured) else values[np.isfinite(values)]

@@ -15,7 +15,7 @@ class Periods:
     end: float  # of follow-up
 
     @classmethod
-    def fit(cls, times: np.ndarray, events: np.ndarray, entry: np.ndarray) -> "Periods":
+    def fit(cls, times: np.ndarray, events: np.ndarray, entry: np.ndarray) -> Periods:
         """The first and last periods have the fewest events, because hazards change fastest there."""
         happened = times[events]
         even = np.linspace(0, 1, int(np.clip(0.8 * np.sqrt(len(happened)), 1, MOST_PERIODS)) + 1)[1:-1]

@@ -33,11 +33,11 @@ class Response:
     floors: tuple[float, float] | None = None  # the least mean and the least new response that are predicted
 
     @classmethod
-    def named_as(cls, y: pd.Series) -> "Response":
+    def named_as(cls, y: pd.Series) -> Response:
         return cls(_name(y))
 
     @classmethod
-    def of_numbers(cls, y: pd.Series, standardize: bool, robust: bool = False) -> "Response":
+    def of_numbers(cls, y: pd.Series, standardize: bool, robust: bool = False) -> Response:
         """If `robust`, wild values do not count towards the centre and the scale."""
         plain_numbers = cls(_name(y))
         values = plain_numbers.encode(y)
@@ -54,7 +54,7 @@ class Response:
         return cls(_name(y), float(values[0] + reach * reduced.mean()), float(reach * reduced.std()))
 
     @classmethod
-    def of_classes(cls, y: pd.Series) -> "Response":
+    def of_classes(cls, y: pd.Series) -> Response:
         subject = cls(_name(y)).subject
         _refuse_missing(y.isna().to_numpy(), y.index, subject)
         if y.dtype.kind == "f":
@@ -65,7 +65,7 @@ class Response:
         classes = _sorted(classes)
         return cls(_name(y), classes=tuple(classes))
 
-    def with_classes(self, classes: tuple[Label, ...], y: pd.Series) -> "Response":
+    def with_classes(self, classes: tuple[Label, ...], y: pd.Series) -> Response:
         """The classes in this order, counted in the training response."""
         codes = replace(self, classes=classes).encode(y).astype(int)
         if len(classes) > MOST_CLASSES:
@@ -75,7 +75,7 @@ class Response:
             refuse(surplus, y, rule, "Merge the rare ones, or leave likelihood unset if they are measurements.")
         return replace(self, classes=classes, counts=tuple(np.bincount(codes, minlength=len(classes)).tolist()))
 
-    def floored(self, values: np.ndarray) -> "Response":
+    def floored(self, values: np.ndarray) -> Response:
         """With floors if y stops at zero: it has no negative value, where a normal law like it would have several."""
         y = self.decode(values)
         y = np.where(np.abs(y) < 1e-12 * (abs(self.centre) + self.scale), 0.0, y)  # but for rounding

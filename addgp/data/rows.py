@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from addgp.data.encoder import Design, Encoder
 
-ColumnSet: TypeAlias = tuple[int, ...]
+type ColumnSet = tuple[int, ...]
 KEPT_WIDTH = 12  # wider sets of columns are few, and costly to gather
 Value = TypeVar("Value")
 
@@ -34,7 +34,7 @@ class Domain:
     missing_at: dict[int, float]  # the mean of each numeric predictor that had missing values
 
     @classmethod
-    def fit(cls, encoder: Encoder, design: Design) -> "Domain":
+    def fit(cls, encoder: Encoder, design: Design) -> Domain:
         incomplete = np.flatnonzero(np.isnan(design.unit.sum(0))).tolist()
         return cls(encoder, {j: float(np.nanmean(design.unit[:, j])) for j in incomplete})
 
@@ -57,7 +57,7 @@ class Domain:
             return x
 
         def at(points: Tensor) -> Tensor:
-            return x.new_tensor(np.array(list(map(function, columns, points.detach().cpu().numpy()))))
+            return x.new_tensor(np.array(list(map(function, columns, points.detach().cpu().numpy(), strict=False))))
 
         value = at(x)
         # The warp is piecewise linear, so a difference quotient is its gradient.
@@ -80,7 +80,7 @@ class Rows:
     _cache: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, domain: Domain, design: Design, device: str = "cpu") -> "Rows":
+    def of(cls, domain: Domain, design: Design, device: str = "cpu") -> Rows:
         # Workers receive read-only arrays, which torch will not wrap.
         parts = (np.require(part.T, requirements=["C", "W"]) for part in (design.unit, design.always, design.groups))
         columns, always, groups = (torch.as_tensor(part, device=device) for part in parts)
@@ -100,14 +100,14 @@ class Rows:
             return self.cached(("columns", B), lambda _: self.columns[list(B)].T.contiguous())
         return self.columns[B[0], :, None] if len(B) == 1 else torch.stack([self.columns[j] for j in B], 1)
 
-    def some(self, which: np.ndarray | slice) -> "Rows":
+    def some(self, which: np.ndarray | slice) -> Rows:
         index = torch.tensor(which) if isinstance(which, np.ndarray) else which
         return Rows(self.domain, self.columns[:, index], self.always[:, index], self.groups[:, index])
 
     def axes(self, B: ColumnSet) -> tuple[Axis, ...]:
         return self.cached(B, lambda _: self.domain.axes(B))
 
-    def cached(self, key: Hashable, compute: Callable[["Rows"], Value]) -> Value:
+    def cached(self, key: Hashable, compute: Callable[[Rows], Value]) -> Value:
         if key not in self._cache:
             self._cache[key] = compute(self)
         return self._cache[key]

@@ -28,7 +28,7 @@ class Transform:
     scale: float = 1.0
 
     @classmethod
-    def fit(cls, z: np.ndarray) -> "Transform":
+    def fit(cls, z: np.ndarray) -> Transform:
         """The bend that leaves the least skewness."""
         low, high = float(z.min()), float(z.max())
         sign, start = (1, low) if scipy.stats.skew(z) > 0 else (-1, high)

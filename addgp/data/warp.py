@@ -18,7 +18,7 @@ class Warp:
     ranks: np.ndarray  # (p, k) smoothed mid-ranks, from 0 to 1
 
     @classmethod
-    def fit(cls, unit: np.ndarray) -> "Warp":
+    def fit(cls, unit: np.ndarray) -> Warp:
         count = min(MOST_KNOTS, len(unit))
         knots, ranks = np.empty((2, unit.shape[1], count))
         steps = np.linspace(0, 1, count)
@@ -31,7 +31,7 @@ class Warp:
         ranks = np.divide(ranks, top, out=np.full_like(ranks, 0.5), where=top > 0)
         return cls(*_smoothed(knots, ranks, len(unit)))
 
-    def only_where_needed(self, spared: np.ndarray) -> "Warp":
+    def only_where_needed(self, spared: np.ndarray) -> Warp:
         """Even columns and the `spared` ones stay as they are, beyond their range too.
 
         An emulator would otherwise have to learn a kink at the last row, and a bend wherever its runs crowd.

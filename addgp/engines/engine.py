@@ -7,7 +7,7 @@ engine the case of a diagonal D, and a state may mix both.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,7 +31,7 @@ CALL_COST, FLOP_COST, CELL_COST = 2.5e-4, 2e-11, 2.5e-9
 GRAM_BAND = 96
 SINGLE_PRECISION_LIMIT = 3e6  # of the condition number
 
-Unit: TypeAlias = Term | Patchwork  # what has features, or a dense matrix, or both
+type Unit = Term | Patchwork  # what has features, or a dense matrix, or both
 
 
 @dataclass(slots=True, eq=False)

@@ -27,7 +27,7 @@ class Plan:
     single: bool = False  # whether dense work may be done in float32, where the state is well enough conditioned
 
     @classmethod
-    def choose(cls, engine: str, n: int) -> "Plan":
+    def choose(cls, engine: str, n: int) -> Plan:
         if engine == "dense" or (engine == "auto" and n <= ALWAYS_DENSE_ROWS):
             return cls(0, True)
         if n <= MOST_DENSE_ROWS:

@@ -38,8 +38,8 @@ class Anova:
     rest: np.ndarray  # predictors × draws: the variance of the many-way terms' unnamed parts that involve each
     whole_rest: np.ndarray  # and of all those parts
     uncertain: np.ndarray  # predictors × draws: what `totals` leaves out of the many-way terms' pairs
-    observed: "Anova | None" = None  # the same over the training rows
-    parts: "Anova | None" = None  # and with the covariances shared out, so that they add up
+    observed: Anova | None = None  # the same over the training rows
+    parts: Anova | None = None  # and with the covariances shared out, so that they add up
 
     def named_totals(self, groups: list[ColumnSet]) -> np.ndarray:
         """For each group of predictors, the variance of the terms that involve one of them: groups × draws."""

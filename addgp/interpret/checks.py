@@ -107,7 +107,7 @@ class Checks:
         return pd.DataFrame(columns, pd.Index(listed, name="row"))
 
     def to_arviz(self, *, draws: int | None = None) -> Any:
-        """The draws for ArviZ: an `InferenceData` in 0.23 and a `DataTree` in 1.x. `draws` thins each chain.
+        """The draws for ArviZ, as a `DataTree`. `draws` thins each chain.
 
         The log likelihood and the posterior predictive have f integrated out, given the other rows. That makes
         `arviz.loo` far more reliable than the likelihood given f would, and LOO-PIT right. It does not suit WAIC.

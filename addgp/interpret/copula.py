@@ -23,7 +23,7 @@ class Copula:
     correlation: np.ndarray
 
     @classmethod
-    def of(cls, marginals: Marginals, correlation: Any) -> "Copula":
+    def of(cls, marginals: Marginals, correlation: Any) -> Copula:
         """Unless `correlation` is given, it is that of the rows that the marginals are of, if there are any."""
         encoder, rows = marginals.encoder, marginals.rows
         rules = [_present(marginals.distribution(j)) for j in range(len(encoder.predictors))]

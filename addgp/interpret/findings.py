@@ -49,7 +49,7 @@ class Findings:
         other._take(view, self)
         return other
 
-    def _take(self, view: View, before: "Findings | None" = None) -> None:
+    def _take(self, view: View, before: Findings | None = None) -> None:
         self.view, self.fit = view, _asked(self.whole, view)
         fit, whole = self.fit, self.whole
         self.encoder, self.response, self.problem = whole.encoder, whole.response, whole.problem
@@ -71,7 +71,7 @@ class Findings:
         self.convergence = Convergence(self.structure)
 
     @property
-    def members(self) -> list["Findings"]:
+    def members(self) -> list[Findings]:
         """One for each table that was fitted."""
         return [self]
 

@@ -31,7 +31,7 @@ class HeldOut:
     rng: np.random.Generator
 
     @classmethod
-    def of(cls, fit: Fit, draws: int, rows: np.ndarray) -> "HeldOut":
+    def of(cls, fit: Fit, draws: int, rows: np.ndarray) -> HeldOut:
         """Each draw costs one factorisation."""
         fit = Fit(thinned(fit.record, draws)) if draws < len(fit.draws) else fit
         data, rng = fit.problem.data.subset(rows), np.random.default_rng([fit.run.seed, fit.problem.n])

@@ -1,6 +1,5 @@
 """Arrays as ArviZ data. Nothing here needs the rest of the package."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,7 @@ def inference_data(
     parameters: dict[str, np.ndarray], coefficients: dict[str, np.ndarray], **responses: np.ndarray
 ) -> Any:
     """Parameters and coefficients are chains × draws. Each of `responses` is a group's "y", whose last axis is rows."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces its successor on import
-        import arviz
+    import arviz
 
     # A "/" in a variable's name would be a path in a DataTree.
     posterior = {name.replace("/", "∕"): values for name, values in parameters.items()}
@@ -21,7 +18,4 @@ def inference_data(
         posterior["coefficient"] = np.stack(list(coefficients.values()), -1)
         dims["coefficient"], coords["confounder"] = ["confounder"], list(coefficients)
     groups = {"posterior": posterior} | {group: {"y": values} for group, values in responses.items()}
-    from_dict: Any = arviz.from_dict
-    if arviz.__version__.startswith("0."):
-        return from_dict(**groups, dims=dims, coords=coords)
-    return from_dict(groups, dims=dims, coords=coords)
+    return arviz.from_dict(groups, dims=dims, coords=coords)

@@ -49,7 +49,7 @@ class Nodes:
         """Each column's, for values at the nodes."""
         return np.add.reduceat(self.weights * values, self.starts)
 
-    def pieces(self, part: Part, drawn: bool = True) -> list["AveragedJoint"]:
+    def pieces(self, part: Part, drawn: bool = True) -> list[AveragedJoint]:
         """A drawn many-way term, or its conditional mean."""
         term, rows, values = part.basis.component, self.fit.problem.rows, torch.from_numpy(self.values).to(self.dtype)
         assert isinstance(basis := part.basis, SectionBasis)

@@ -34,7 +34,7 @@ class Marginals:
         self._rules: dict[tuple[int, int], Rule] = {}
         self._reaches: dict[int, float] = {}
 
-    def replaced(self, inputs: Any) -> "Marginals":
+    def replaced(self, inputs: Any) -> Marginals:
         """With the distributions that a user gave as `inputs`, if any. `Posterior.sobol` lists the forms."""
         if inputs is None:
             return self

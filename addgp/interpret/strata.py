@@ -26,11 +26,11 @@ class Sample:
     sources: np.ndarray
 
     @classmethod
-    def of(cls, problem: Problem) -> "Sample":
+    def of(cls, problem: Problem) -> Sample:
         sources = problem.sources
         return cls(problem.domain.encoder, problem.design, sources[None])
 
-    def population(self, labels: list[Label], over: Any, survey_weights: Any) -> "Population":
+    def population(self, labels: list[Label], over: Any, survey_weights: Any) -> Population:
         if over is None:
             weights = np.tile(_weights(survey_weights, np.empty((self.sources.shape[1], 0))), len(self.sources))
             values = {label: self.encoder.floats(self.design, label) for label in labels}

@@ -37,7 +37,7 @@ class Structure:
         self.fit, self.encoder = fit, fit.encoder
 
     @cached_property
-    def members(self) -> list["Structure"]:
+    def members(self) -> list[Structure]:
         """One for each table that was fitted."""
         return [self]
 

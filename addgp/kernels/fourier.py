@@ -27,7 +27,7 @@ class FourierDraw:
     shifts: np.ndarray
 
     @classmethod
-    def of(cls, component: Component, axes: tuple[Axis, ...], seed: int, count: int = 0) -> "FourierDraw":
+    def of(cls, component: Component, axes: tuple[Axis, ...], seed: int, count: int = 0) -> FourierDraw:
         # Saved models hold only the seed, and RandomState is the generator whose stream NumPy keeps fixed.
         rng, kernel = np.random.RandomState(np.random.PCG64(seed)), component.kernel
         count = count or component.fourier_features

@@ -22,7 +22,7 @@ class Spectrum:
     tails: np.ndarray
 
     @classmethod
-    def of(cls, correlation: Callable[[Tensor], Tensor]) -> "Spectrum":
+    def of(cls, correlation: Callable[[Tensor], Tensor]) -> Spectrum:
         lags = LAG_STEP * torch.arange(LAGS + 1, dtype=torch.float64)
         # The taper ends a correlation that never dies out, such as a periodic one, and hardly moves near lags.
         taper = np.exp(-np.square(6 * np.arange(LAGS + 1) / LAGS))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from addgp.data.outcome import Outcome, measurements
 from addgp.data.response import check_length
 from addgp.data.tables import as_series
 
-Values: TypeAlias = np.ndarray | float
+type Values = np.ndarray | float
 TAMED_SDS = 4.0  # one row this far out cannot pay for a component, and a few together can
 HERMITE_NODES, HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 
@@ -26,7 +26,7 @@ class Given(NamedTuple):
     parameters: tuple[Values, ...] = ()  # in the order of `Likelihood.parameters`
     others: tuple[Values, ...] = ()  # the likelihood's further functions
 
-    def map(self, function: Callable[[Any], Values]) -> "Given":
+    def map(self, function: Callable[[Any], Values]) -> Given:
         return Given(function(self.sigma), tuple(map(function, self.parameters)), tuple(map(function, self.others)))
 
 
@@ -50,7 +50,7 @@ class Observations:
     bounds: np.ndarray | None = None  # rows × (lower, upper), equal where y is exact, if some row is censored
     entry: np.ndarray | None = None  # the time from which each row was observed
 
-    def subset(self, rows: np.ndarray | slice) -> "Observations":
+    def subset(self, rows: np.ndarray | slice) -> Observations:
         optional = (None if values is None else values[rows] for values in (self.weights, self.bounds, self.entry))
         return Observations(self.y[rows], self.offset[rows], *optional)
 
@@ -127,15 +127,15 @@ class Likelihood:
         event = self.mean(eta, given).mean(0)
         return np.array([1 - event, event])
 
-    def of_class(self, code: int) -> "Likelihood":
+    def of_class(self, code: int) -> Likelihood:
         """The law whose `mean` is the probability of one of several classes."""
         raise NotImplementedError
 
-    def suited_to(self, response: Response) -> "Likelihood":
+    def suited_to(self, response: Response) -> Likelihood:
         """The law for one training response, which may fix its functions and parameters."""
         return self
 
-    def observing(self, data: Observations) -> "Likelihood | None":
+    def observing(self, data: Observations) -> Likelihood | None:
         """A copy whose densities are those of these rows, if the law has its own way with bounds and entry times."""
         return None
 

@@ -31,7 +31,7 @@ class Categorical(Likelihood):
         # The sum is then the mean variance of the log odds between two classes.
         self.function_weights = (2 / (len(counts) - 1),) * len(counts)
 
-    def suited_to(self, response: Response) -> "Categorical":
+    def suited_to(self, response: Response) -> Categorical:
         return Categorical(response.counts, response.classes or ()) if response.counts else self
 
     def of_class(self, code: int) -> Likelihood:

@@ -45,10 +45,10 @@ class Ordinal(Likelihood):
     def mean_is_risk(self) -> bool:
         return self.values.dtype == bool
 
-    def suited_to(self, response: Response) -> "Ordinal":
+    def suited_to(self, response: Response) -> Ordinal:
         return Ordinal(response.counts, response.values) if response.counts else self
 
-    def of_class(self, code: int) -> "Ordinal":
+    def of_class(self, code: int) -> Ordinal:
         asked = copy(self)
         asked.values = np.arange(len(self.values)) == code
         return asked

@@ -32,7 +32,7 @@ class Positive(Likelihood):
             # The log of the overall mean moves with the log odds by the share of zeros.
             self.function_weights, self.flexible_functions = (1.0, zeros**2), 2
 
-    def suited_to(self, response: Response) -> "Positive":
+    def suited_to(self, response: Response) -> Positive:
         return Positive(response.counts[0] / sum(response.counts)) if response.counts else self
 
     def log_density(self, y: Values, eta: Values, given: Given) -> np.ndarray:

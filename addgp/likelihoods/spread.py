@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 
 from addgp.data.rows import Domain
 from addgp.data.shape_features import shape_features
 
-Curves: TypeAlias = dict[int, np.ndarray]  # the coefficients of each predictor that has a curve
+type Curves = dict[int, np.ndarray]  # the coefficients of each predictor that has a curve
 
 DEGREE_SDS = np.array([0.6, 0.3, 0.15])  # of the Legendre polynomials' coefficients
 LEVEL_SD = 0.3

@@ -46,15 +46,15 @@ class Survival(Likelihood):
         self._shapes = legendre.legvander(self.places, 3).T[2 : 2 + len(names)]
         self._rows: _Rows | None = None
 
-    def suited_to(self, response: Response) -> "Survival":
+    def suited_to(self, response: Response) -> Survival:
         return Survival(response.periods) if response.periods else self
 
-    def observing(self, data: Observations) -> "Survival":
+    def observing(self, data: Observations) -> Survival:
         observed = copy(self)
         observed._rows = _Rows(self, data)
         return observed
 
-    def over_time(self, time: float | None, horizon: float | None) -> "Survival":
+    def over_time(self, time: float | None, horizon: float | None) -> Survival:
         asked = copy(self)
         asked.time, asked.horizon = time, self.horizon if horizon is None else horizon
         return asked
@@ -177,7 +177,7 @@ class Survival(Likelihood):
             time, accumulated = time + spent, (accumulated - spent * hazard).clip(0)
         return time
 
-    def _completed(self, data: Observations, eta: np.ndarray, given: Given, rng: np.random.Generator) -> "_Rows":
+    def _completed(self, data: Observations, eta: np.ndarray, given: Given, rng: np.random.Generator) -> _Rows:
         """With a drawn time for each event that is known only between two."""
         rows = self._rows or _Rows(self, data)
         if not rows.bracketed.any():

@@ -37,7 +37,7 @@ class Point:
         self.spans = [slice(*ends) for ends in pairwise(accumulate(map(len, runs), initial=0))]
         self.log_density = engine.log_likelihood + prior.log_density(engine.state)
 
-    def moved(self, values: np.ndarray) -> "Point | None":
+    def moved(self, values: np.ndarray) -> Point | None:
         """Move the engine there. None if the posterior is zero there, or cannot be computed."""
         state, prior, sigma = self.fit.state, self.prior, None
         if not np.abs(values - self.values).max() < LARGEST_COORDINATE:

@@ -41,7 +41,7 @@ class Momentum:
     uniform: float
 
     @classmethod
-    def draw(cls, metric: Metric, rng: np.random.Generator) -> "Momentum":
+    def draw(cls, metric: Metric, rng: np.random.Generator) -> Momentum:
         return cls(rng.standard_normal(len(metric.root)), rng.uniform(-1, 1))
 
 

@@ -266,7 +266,7 @@ def _drop_efforts(sets: list[ColumnSet], q: Proposals) -> list[float]:
     return [q.sets.effort((B,), (_without(B, j),)) if len(B) > 1 else 0.0 for B in sets for j in B]
 
 
-def _pick_weighted(options: Sequence[Option], weights: list[float], rng: np.random.Generator) -> Option | None:
+def _pick_weighted[Option](options: Sequence[Option], weights: list[float], rng: np.random.Generator) -> Option | None:
     """An option with probability weight / max(1, total). Where all are unpromising, mostly none."""
     cumulative = list(accumulate(weights))
     place = bisect(cumulative, rng.random() * max([1.0, *cumulative[-1:]]))
@@ -287,7 +287,7 @@ def _log(value: float) -> float:
     return math.log(value) if value > 0 else -math.inf
 
 
-def _pick(options: Sequence[Option], rng: np.random.Generator) -> Option:
+def _pick[Option](options: Sequence[Option], rng: np.random.Generator) -> Option:
     return options[int(rng.random() * len(options))]
 
 

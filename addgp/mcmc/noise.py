@@ -123,7 +123,7 @@ class _Normal:
     factor: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray, rest: np.ndarray, squares: np.ndarray, counts: np.ndarray) -> "_Normal":
+    def fit(cls, features: np.ndarray, rest: np.ndarray, squares: np.ndarray, counts: np.ndarray) -> _Normal:
         mean = np.zeros(len(features))
         for _ in range(TUNING.noise_scoring_steps):
             squashed = np.tanh((rest + mean @ features) / WIDEST_LOG)

@@ -60,7 +60,7 @@ class Problem:
         engine: str = "auto",
         censored: Any = None,
         entry: Any = None,
-    ) -> "Problem":
+    ) -> Problem:
         settings = settings.snapshot()
         likelihood = likelihood_of(settings.likelihood)
         outcome = likelihood.outcome(y, X, censored, entry)
@@ -178,19 +178,19 @@ class Problem:
     def lookalikes(self) -> Lookalikes:
         return Lookalikes(Screen(self.rows.columns[:, :: -(-self.n // 1000)], degree=1))
 
-    def transformed(self, transform: Transform | None) -> "Problem":
+    def transformed(self, transform: Transform | None) -> Problem:
         if transform is None:
             return self
         data = replace(self.data, y=transform.apply(self.data.y))
         return replace(self, response=replace(self.response, transform=transform), data=data)
 
-    def subsample(self, size: int, seed: int) -> "Problem":
+    def subsample(self, size: int, seed: int) -> Problem:
         """The same model on `size` rows. For one seed, larger subsamples contain the smaller ones."""
         if size == self.n:
             return self
         return self.on_rows(np.sort(np.random.default_rng(seed).permutation(self.n)[:size]))
 
-    def on_rows(self, rows: np.ndarray) -> "Problem":
+    def on_rows(self, rows: np.ndarray) -> Problem:
         engine = "auto" if self.engine == "lowrank" else self.engine
         return replace(
             self,

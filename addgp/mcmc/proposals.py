@@ -5,7 +5,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Hashable
 from itertools import accumulate
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from addgp.terms.components import ComponentPrior
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Weighted(Generic[Key]):
+class Weighted[Key: Hashable]:
     """A distribution over a few keys."""
 
     def __init__(self, weights: dict[Key, float]) -> None:

@@ -41,7 +41,7 @@ class Run:
         draws: int | None,
         seed: int,
         states: Sequence[Start | None] = (),
-    ) -> "Run":
+    ) -> Run:
         """A new run, from scratch or from `states`. Without `draws` it runs until it converges, within a budget."""
         generators = np.random.default_rng(seed).spawn(chains)
         started = [

@@ -43,7 +43,7 @@ class Shortlist:
             self.scales[B] = [*self.scales.get(B, [])[1 - TUNING.remembered_scales :], prior.coordinates(component)]
         self.suggest(dict.fromkeys(largest, 0.3))
 
-    def settled(self, states: list[State]) -> "Shortlist":
+    def settled(self, states: list[State]) -> Shortlist:
         """The shortlist for sampling, given the states that the chains held late in warm-up."""
         held = Counter(term for state in states for term in covered([c.B for c in state.components]))
         essential = {term for term, count in held.items() if count >= 0.95 * len(states)}
@@ -57,11 +57,11 @@ class Shortlist:
                 sets[B] += 2 * visits[B] / len(states)
         return Shortlist(sets, self.scales, sorted(essential), max(2, sorted(sizes)[int(0.9 * len(sizes))]))
 
-    def copy(self) -> "Shortlist":
+    def copy(self) -> Shortlist:
         return Shortlist(dict(self.sets), dict(self.scales))
 
     @classmethod
-    def pool(cls, shortlists: list["Shortlist"], before: "Shortlist", components: int) -> "Shortlist":
+    def pool(cls, shortlists: list[Shortlist], before: Shortlist, components: int) -> Shortlist:
         """Join what each chain learned since they all had `before`, and keep the best of it."""
         pooled = cls()
         news: dict[ColumnSet, list[list[float]]] = defaultdict(list)

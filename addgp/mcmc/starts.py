@@ -1,7 +1,5 @@
 """States from which chains may start: those of an earlier fit or of a pilot, and a guess from the many-way terms."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from addgp.mcmc.chain import Chain
@@ -10,7 +8,7 @@ from addgp.mcmc.tuning import TUNING
 from addgp.prior import Prior, State
 from addgp.terms import Linear
 
-Start: TypeAlias = tuple[State, ...]  # a state for each function
+type Start = tuple[State, ...]  # a state for each function
 
 
 def carried_over(chains: list[Chain], before: Problem, problem: Problem) -> list[Start]:

@@ -69,7 +69,7 @@ class _Pilot(NamedTuple):
 
     @classmethod
     @one_thread()
-    def run(cls, problem: Problem) -> "_Pilot":
+    def run(cls, problem: Problem) -> _Pilot:
         """Its seed is fixed, so that the data alone decide which model is fitted."""
         run = Run.begin(problem, chains=1, warmup=SWEEPS, draws=1, seed=0)
         (chain,), y = advance(problem, run, n_jobs=1, progress=False).chains, problem.data.y

@@ -125,7 +125,7 @@ class Scale:
     values: np.ndarray
 
     @classmethod
-    def of(cls, findings: Findings, j: int, points: int, most_levels: int = MOST_LEVELS) -> "Scale":
+    def of(cls, findings: Findings, j: int, points: int, most_levels: int = MOST_LEVELS) -> Scale:
         if not findings.encoder.level_counts[j]:
             return cls(findings, j, findings.shapes.axis(j, points))
         levels = findings.encoder.types[findings.encoder.predictors[j]].levels

@@ -52,7 +52,7 @@ class Condensed(JointParts):
         for span, sections in zip(slices(rows.n, BLOCK_ROWS), bridge.sections(rows), strict=True):
             yield span, bridge.means_and_draws(sections, self._normals)[..., : rows.n - span.start]
 
-    def bridge(self, cell: int) -> "Bridge":
+    def bridge(self, cell: int) -> Bridge:
         if cell not in self._bridges:
             self._bridges[cell] = Bridge(self, cell)
         return self._bridges[cell]

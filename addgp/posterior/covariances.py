@@ -25,10 +25,10 @@ class Points(NamedTuple):
     new_levels: Tensor
     lines: list[Tensor]  # for each family
 
-    def some(self, rows: slice) -> "Points":
+    def some(self, rows: slice) -> Points:
         return Points(self.features[..., rows, :], self.new_levels[..., rows, :], [x[..., rows, :] for x in self.lines])
 
-    def shaped(self, shape: Sequence[int]) -> "Points":
+    def shaped(self, shape: Sequence[int]) -> Points:
         """Rows without a batch, as batch × rows."""
         features, new_levels, *lines = (x.unflatten(0, shape) for x in (self.features, self.new_levels, *self.lines))
         return Points(features, new_levels, lines)

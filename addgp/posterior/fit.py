@@ -105,17 +105,17 @@ class Fit:
         return self.typical_sigma**2 / self.problem.typical_weight
 
     @cached_property
-    def _fewer(self) -> "Fit | None":
+    def _fewer(self) -> Fit | None:
         """As many draws as a quantile needs, and more from a very long run. None if that is all of them."""
         wanted = max(THINNED_DRAWS, len(self.draws) // THINNED_PART)
         return self.keeping(wanted) if wanted < len(self.draws) else None
 
-    def keeping(self, draws: int) -> "Fit":
+    def keeping(self, draws: int) -> Fit:
         """About so many evenly spaced draws."""
         return Fit(thinned(self.record, draws), self.shown)
 
     @cached_property
-    def further(self) -> list["Fit"]:
+    def further(self) -> list[Fit]:
         """The same draws, for each of the likelihood's functions after the first."""
         return [Fit(self.record, k) for k in range(1, len(self.likelihood.functions))]
 

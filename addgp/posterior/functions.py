@@ -61,7 +61,7 @@ class Functions:
             stacked[kind] = torch.from_numpy(both[0]), torch.from_numpy(both[1])
         return stacked
 
-    def condensed(self, noise_variance: float) -> "Functions":
+    def condensed(self, noise_variance: float) -> Functions:
         """The same mean and law at each row, more cheaply, but not the same law of several rows together."""
         if len(self.joint) <= FEWEST_DRAWS:
             return self

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ class Member(Protocol):
 Some = TypeVar("Some", bound=Member)
 
 
-class TabulatedSum(Generic[Some]):
+class TabulatedSum[Some: Member]:
     """`add(member, x, out)` adds one member's values at the rows x to `out`, which is outputs × rows.
 
     The table gives the same sum up to rounding. It takes the members that are smooth and `eligible`, and is used
@@ -89,7 +89,7 @@ class TabulatedSum(Generic[Some]):
         }
 
     @cached_property
-    def _axes(self) -> list["_Axis"]:
+    def _axes(self) -> list[_Axis]:
         counts = np.max([self._counts(member) for member in self._smooth.values()], 0)
         return [_Axis(values, math.ceil(count)) for values, count in zip(self._few_values, counts, strict=True)]
 

@@ -29,7 +29,7 @@ class Mixture:
     near: float = ROUGHLY  # how near to a quantile, in sds, the search must come before its last step
 
     @classmethod
-    def of(cls, likelihood: Likelihood, at: Evaluated, most: int | None = None) -> "Mixture":
+    def of(cls, likelihood: Likelihood, at: Evaluated, most: int | None = None) -> Mixture:
         """From at most `most` draws of η, moved to have the mean and variance that all the draws give."""
         kept = evenly_spaced(len(at.means), most or likelihood.interval_draws)
         conditional_variance = np.square(at.draws - at.means).mean(0)
@@ -76,7 +76,7 @@ class Mixture:
         return quantiles
 
     @cached_property
-    def _coarse(self) -> "Mixture":
+    def _coarse(self) -> Mixture:
         """A few members with the same mean and variance of η, and typical parameters."""
         centres = self.centres.mean(0) + COARSE_SCORES * self.centres.std(0)
         some = evenly_spaced(len(self.centres), 4 * len(centres))
@@ -95,7 +95,7 @@ class Mixture:
             return np.exp((np.log(centre.clip(1e-300)) + z).clip(-690, 690))
         return centre + spread * z
 
-    def _excess(self, law: "Mixture", target: float, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _excess(self, law: Mixture, target: float, z: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """On the probit scale the root is that of an almost straight line."""
         return special.ndtri(law.cdf(self._value(z, rows), rows).clip(1e-300, 1 - 1e-16)) - target
 

@@ -50,7 +50,7 @@ def checked_times(fit: Fit, times: Any, name: str) -> np.ndarray:
     survival_law(fit)
     try:
         values = np.atleast_1d(np.asarray(times, dtype=float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([np.nan])
     if values.ndim > 1 or not (np.isfinite(values) & (values >= 0)).all():
         raise ValueError(f"{name} must hold finite times from 0, in the units of y; got {times!r}.")

@@ -108,7 +108,7 @@ class Settings(ComponentSettings):
     def values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(Settings)}
 
-    def snapshot(self) -> "Settings":
+    def snapshot(self) -> Settings:
         """A copy in plain Python values, which can be saved and which later changes to the arguments cannot reach."""
         return Settings(**{name: _plain(value) for name, value in self.values().items()})
 

@@ -1,13 +1,12 @@
 """A point of the prior: the terms of one additive function, and σ."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from addgp.kernels import Component
 from addgp.terms import Linear
 from addgp.terms.many_way import Joint
 
-Term: TypeAlias = Component | Linear
+type Term = Component | Linear
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +22,7 @@ class State:
     def terms(self) -> tuple[Term, ...]:
         return self.linear + self.joint + self.components
 
-    def changed(self, leaving: tuple[Term, ...], entering: tuple[Term, ...], sigma: float | None = None) -> "State":
+    def changed(self, leaving: tuple[Term, ...], entering: tuple[Term, ...], sigma: float | None = None) -> State:
         terms = [term for term in self.terms if term not in leaving] + list(entering)
         return State(
             tuple([term for term in terms if type(term) is Component]),

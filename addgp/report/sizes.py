@@ -44,7 +44,7 @@ class Points:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, findings: Findings, label: Label, quantiles: list[float], most_levels: int) -> "Points":
+    def of(cls, findings: Findings, label: Label, quantiles: list[float], most_levels: int) -> Points:
         encoder, rows = findings.encoder, findings.sample.design
         column = encoder.floats(rows, label)
         seen, counts = np.unique(column[~np.isnan(column)], return_counts=True)
@@ -59,7 +59,7 @@ class Points:
                 values, shares = np.append(values, np.nan), np.append(shares, missing)
         return cls(label, values, np.sqrt((shares / USUAL_SHARE).clip(max=1)))
 
-    def ends(self, first: int, second: int) -> "Points":
+    def ends(self, first: int, second: int) -> Points:
         return replace(self, values=self.values[[first, second]], weights=self.weights[[first, second]])
 
     @property

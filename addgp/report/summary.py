@@ -31,7 +31,7 @@ class Summary:
     facts: dict[str, Any]
 
     @classmethod
-    def of(cls, findings: Findings) -> "Summary":
+    def of(cls, findings: Findings) -> Summary:
         return cls(gather(findings))
 
     def to_dict(self) -> dict[str, Any]:

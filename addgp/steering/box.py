@@ -31,7 +31,7 @@ class Box:
     unused: dict[Label, Any]  # values for columns that the model left out
 
     @classmethod
-    def of(cls, encoder: Encoder, training: np.ndarray, known: Any, bounds: Any) -> "Box":
+    def of(cls, encoder: Encoder, training: np.ndarray, known: Any, bounds: Any) -> Box:
         """`known` is the model's setting `bounds`."""
         asked, ends = _by_label(bounds, encoder), np.zeros((len(encoder.columns), 2))
         ranges = dict(zip(encoder.predictors, _known(known, encoder), strict=True))
@@ -75,7 +75,7 @@ class Box:
             return math.inf
         return math.prod(int(span) + 1 for span in self.span)
 
-    def around(self, row: np.ndarray, radius: float) -> "Box":
+    def around(self, row: np.ndarray, radius: float) -> Box:
         """The part within this share of each range from one of its rows. Categories have no near and far."""
         reach = np.where(self.is_discrete, np.ceil(radius * self.span), radius * self.span)
         reach = np.where(self.is_category, self.span, reach)

@@ -92,9 +92,7 @@ class Search:
 class _Pool:
     """Rows and their values."""
 
-    def __init__(
-        self, value: Callable[[Tensor], Tensor], rows: np.ndarray, others: list["_Pool"] | None = None
-    ) -> None:
+    def __init__(self, value: Callable[[Tensor], Tensor], rows: np.ndarray, others: list[_Pool] | None = None) -> None:
         self.value = value
         self.rows: np.ndarray = np.vstack([rows, *(pool.rows for pool in others or [])])
         self.values: np.ndarray = np.concatenate([_values(value, rows), *(pool.values for pool in others or [])])

@@ -58,7 +58,7 @@ def reading(path: str | os.PathLike[str], kind: str) -> Iterator[tuple[dict[str,
             if header["version"] > 2 and _digest(file) != file.read():
                 raise ValueError("The checksum does not match.")
             yield header, arrays
-        except (UnreadableFile, MemoryError):
+        except UnreadableFile, MemoryError:
             raise
         except Exception as error:
             raise ValueError(

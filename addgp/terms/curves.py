@@ -24,7 +24,7 @@ class Curves(MainEffects):
     name, description, optional, nodes = "curves", "A small curve in every predictor", True, 12.0
 
     @classmethod
-    def fit(cls, domain: Domain) -> "Curves":
+    def fit(cls, domain: Domain) -> Curves:
         return cls(LogUniform(0.1, 3.0), int(np.clip(MOST_FEATURES // domain.p, FEWEST_COSINES, MOST_COSINES)))
 
     def expand(self, domain: Domain, columns: Sequence[int], values: Tensor) -> Tensor:

@@ -70,27 +70,27 @@ class LinearTerm:
         """`features`, computed once for these rows."""
         return rows.cached(self.name, self.features)
 
-    def draw(self, domain: Domain, rng: np.random.Generator) -> "Linear":
+    def draw(self, domain: Domain, rng: np.random.Generator) -> Linear:
         local = None if self.df is None else rng.gamma(self.df / 2, 2 / self.df, self.size(domain)) ** -0.5
         return Linear(self, self.amplitude.draw(rng), local)
 
-    def coordinates(self, term: "Linear") -> np.ndarray:
+    def coordinates(self, term: Linear) -> np.ndarray:
         return np.log([term.L])
 
-    def moved(self, term: "Linear", point: np.ndarray) -> "Linear":
+    def moved(self, term: Linear, point: np.ndarray) -> Linear:
         return replace(term, L=math.exp(point[0]))
 
-    def log_density(self, term: "Linear") -> float:
+    def log_density(self, term: Linear) -> float:
         """That of log L. An optional term is as likely present as absent, and no ratio needs the local scales'."""
         return self.amplitude.log_density(term.L)
 
-    def log_gradient(self, term: "Linear") -> np.ndarray:
+    def log_gradient(self, term: Linear) -> np.ndarray:
         return np.array([log_slope(self.amplitude, term.L)])
 
-    def precisions(self, term: "Linear") -> np.ndarray:
+    def precisions(self, term: Linear) -> np.ndarray:
         return np.zeros(1)
 
-    def jacobian(self, term: "Linear") -> np.ndarray:
+    def jacobian(self, term: Linear) -> np.ndarray:
         return np.eye(1)
 
 
@@ -111,7 +111,7 @@ class Linear:
         design = self.kind.on(rows)
         return design * (self.L if self.local is None else design.new_tensor(self.sds)[:, None])
 
-    def with_new_local_scales(self, standardised: np.ndarray, rng: np.random.Generator) -> "Linear":
+    def with_new_local_scales(self, standardised: np.ndarray, rng: np.random.Generator) -> Linear:
         """A Gibbs draw, given each coefficient over its sd."""
         df, local = self.kind.df, self.local
         assert df is not None and local is not None

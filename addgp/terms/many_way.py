@@ -26,7 +26,7 @@ ROUGH_DTYPE = torch.float32  # harmless beside a rough term's own variance from 
 class Joint(Component):
     """A many-way term at one point of its prior. `rates` weigh the distances of `ManyWay.distances`."""
 
-    kind: "ManyWay"
+    kind: ManyWay
     point: np.ndarray
     rates: np.ndarray
 
@@ -88,7 +88,7 @@ class ManyWay:
         return self.at(point)
 
     def log_density(self, term: Joint) -> float:
-        shape = sum(map(log_normal, term.point.tolist(), 0 * self._sds, self._sds.tolist()))
+        shape = sum(map(log_normal, term.point.tolist(), 0 * self._sds, self._sds.tolist(), strict=False))
         return shape + self.amplitude.log_density(math.exp(term.point[-1]))
 
     def log_gradient(self, term: Joint) -> np.ndarray:

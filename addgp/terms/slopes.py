@@ -28,7 +28,7 @@ class Slopes(MainEffects):
     name, description, width = "linear", "The linear term over all predictors", 1
 
     @classmethod
-    def fit(cls, domain: Domain, design: Design, df: float | None, optional: bool, separable: bool) -> "Slopes":
+    def fit(cls, domain: Domain, design: Design, df: float | None, optional: bool, separable: bool) -> Slopes:
         """Slopes that are always present can shrink to nothing. Either way they can be vast, as spectra need.
 
         Only the prior bounds the slopes between classes that do not overlap, so theirs has a lighter tail.

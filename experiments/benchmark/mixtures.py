@@ -108,7 +108,7 @@ class Intervals(NamedTuple):
     upper: np.ndarray
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Intervals":
+    def of(cls, frame: pd.DataFrame) -> Intervals:
         return cls(frame["lower"].to_numpy(), frame["upper"].to_numpy())
 
     def misses(self, truth: Any) -> np.ndarray:

@@ -25,7 +25,7 @@ class Setting:
     kind: str = "series"
 
     @classmethod
-    def of(cls, n: int, p: int, alpha: Any, d: Any, lam: Any = 1.0, **others: Any) -> "Setting":
+    def of(cls, n: int, p: int, alpha: Any, d: Any, lam: Any = 1.0, **others: Any) -> Setting:
         """Takes one number for all components, or lists."""
         alpha, d, lam = (part.tolist() for part in components(alpha, d, lam))
         return cls(n, p, alpha, d, lam, **others)
@@ -57,5 +57,5 @@ class Setting:
             points.append(self.point(panel, x, ORDINARY, min(replicates, ORDINARY_REPLICATES)))
         return points
 
-    def at(self, n: int) -> "Setting":
+    def at(self, n: int) -> Setting:
         return replace(self, n=n)

@@ -45,7 +45,7 @@ class FileTable:
     first_years: dict[str, int | None] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path, options: ReadOptions, say: Say, row_names: Collection[str] = ()) -> "FileTable":
+    def read(cls, path: Path, options: ReadOptions, say: Say, row_names: Collection[str] = ()) -> FileTable:
         """A file in which most of `row_names` begin a row is transposed unasked."""
         content, labels = read_file(path, options, say)
         if isinstance(content, list):

@@ -26,7 +26,7 @@ class Curvature:
     components: dict[tuple[ColumnSet, str], np.ndarray]  # the dense ones, each by itself
 
     @classmethod
-    def at(cls, engine: Engine, prior: Prior) -> "Curvature":
+    def at(cls, engine: Engine, prior: Prior) -> Curvature:
         fixed, dense = ever_present(prior, engine.state), costly_components(engine)
         point = Point(engine, prior, [*fixed, *dense])
         information, precisions = point.information(), point.prior_precisions()
