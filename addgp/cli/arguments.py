@@ -204,6 +204,7 @@ def _add_run(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument("--warmup", type=_whole(0), metavar="N", help="discarded sweeps per chain")
     group.add_argument("--chains", type=_whole(1), metavar="N", help="independent chains")
     group.add_argument("--jobs", type=_whole(-1), metavar="N", help="processes (default: 1); -1 uses every core")
+    group.add_argument("--device", default="cpu", help="cuda or a GPU's number, for large tables (default: cpu)")
     group.add_argument("--quiet", action="store_true", help="show no progress bar")
     return group
 

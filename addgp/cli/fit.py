@@ -70,8 +70,8 @@ def run(arguments: Namespace) -> bool:
 
 def run_options(arguments: Namespace) -> dict:
     """The keywords of `AddGP.sample` that the run flags set."""
-    lengths = {name: getattr(arguments, name) for name in ("seed", "draws", "warmup", "chains")}
-    return lengths | {"n_jobs": arguments.jobs, "progress": not arguments.quiet}
+    same_name = {name: getattr(arguments, name) for name in ("seed", "draws", "warmup", "chains", "device")}
+    return same_name | {"n_jobs": arguments.jobs, "progress": not arguments.quiet}
 
 
 def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, str], dict[str, list[str]], dict[str, Any]]:
