@@ -6,7 +6,9 @@ import shlex
 import sys
 from typing import Any
 
-_KEYWORD = re.compile(r"\b(likelihood|always|linear_only|groups|warmup|draws|chains|checkpoint|device)=(?:['\"]?(\w+)['\"]?)?")
+_KEYWORD = re.compile(
+    r"\b(likelihood|always|linear_only|groups|warmup|draws|chains|checkpoint|device)=(?:['\"]?(\w+)['\"]?)?"
+)
 _AS_IS = re.compile(r"""as_is=(['"])(.*)\1""")
 _OTHER_WORDS = {
     "offset=log(exposure)": "--exposure",
