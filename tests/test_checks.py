@@ -15,7 +15,7 @@ from addgp.likelihoods import Given
 from tests import outcome_cases
 from tests.findings_cases import LIKELIHOODS, fitted, quick, table
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Estimated shape parameter")
+pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS)

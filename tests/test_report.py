@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-from sksurv.metrics import concordance_index_censored
 
 import addgp
 from addgp import AddGP, Posterior
@@ -156,12 +155,13 @@ def test_scores_match_other_libraries():
     scores, rows = scored("bernoulli")
     assert scores["concordance"] == pytest.approx(roc_auc_score(rows["observed"], rows["mean"]))
     assert scores["accuracy"] == ((rows["mean"] > 0.5) == rows["observed"]).mean()
-    scores, rows = scored("survival")
-    harrell = concordance_index_censored(~rows["censored"], rows["observed"], -rows["mean"])[0]
-    assert scores["concordance"] == pytest.approx(harrell)
     scores, rows = scored("categorical")
     assert (rows["mean"] > 0.5).mean() <= scores["accuracy"] <= (rows["mean"] > 1 / 3).mean()
     assert rows["mean"][rows["correct"]].to_numpy() == pytest.approx(rows["top_probability"][rows["correct"]], abs=0.02)
+    scores, rows = scored("survival")
+    metrics = pytest.importorskip("sksurv.metrics")
+    harrell = metrics.concordance_index_censored(~rows["censored"], rows["observed"], -rows["mean"])[0]
+    assert scores["concordance"] == pytest.approx(harrell)
 
 
 def test_an_offset_and_a_wild_row_earn_no_credit_and_no_blame():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from addgp.data.encoder import Design, Encoder
 
 type ColumnSet = tuple[int, ...]
 KEPT_WIDTH = 12  # wider sets of columns are few, and costly to gather
-Value = TypeVar("Value")
 
 
 class Axis(NamedTuple):
@@ -57,7 +56,7 @@ class Domain:
             return x
 
         def at(points: Tensor) -> Tensor:
-            return x.new_tensor(np.array(list(map(function, columns, points.detach().cpu().numpy(), strict=False))))
+            return x.new_tensor(np.array(list(map(function, columns, points.detach().cpu().numpy(), strict=True))))
 
         value = at(x)
         # The warp is piecewise linear, so a difference quotient is its gradient.
@@ -107,7 +106,7 @@ class Rows:
     def axes(self, B: ColumnSet) -> tuple[Axis, ...]:
         return self.cached(B, lambda _: self.domain.axes(B))
 
-    def cached(self, key: Hashable, compute: Callable[[Rows], Value]) -> Value:
+    def cached[Value](self, key: Hashable, compute: Callable[[Rows], Value]) -> Value:
         if key not in self._cache:
             self._cache[key] = compute(self)
         return self._cache[key]

@@ -52,7 +52,7 @@ class Observed:
             rows, starts, coefficients, features = self._linear_mains
             mains[rows] += np.add.reduceat(coefficients[s, :, None] * features, starts)
         for term, rules, values in drawn.pieces:
-            (at, weights), *second = map(self._stencil, term, rules, strict=False)
+            (at, weights), *second = map(self._stencil, term, rules, strict=True)
             if second:
                 grid = values[at[:, :, None], second[0][0][:, None]]
                 pairs[term] += np.einsum("ra,rab,rb->r", weights, grid, second[0][1])
@@ -131,7 +131,7 @@ class Observed:
             starts = np.arange(self.n + 1) * at.shape[1]
             return sparse.csr_array((weights.ravel(), at.ravel(), starts), (self.n, len(rule.nodes)))
 
-        return sparse.block_diag(list(map(matrix, self.many_way, self.many_way.values(), strict=False)), "csr")
+        return sparse.block_diag(list(map(matrix, self.many_way, self.many_way.values(), strict=True)), "csr")
 
     def _stencil(self, j: int, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
         if (j, len(rule.nodes)) not in self._stencils:

@@ -9,7 +9,7 @@ from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from addgp.kernels import Component
 from addgp.mcmc.proposals import Lookalikes, ScaleNormal, ScaleProposal, SetProposal
 from addgp.mcmc.tuning import TUNING
 from addgp.prior import Prior, State, Term
-
-Option = TypeVar("Option")
 
 
 class Proposal(NamedTuple):

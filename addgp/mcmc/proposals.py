@@ -5,7 +5,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Hashable
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from addgp.mcmc.shortlist import Shortlist, covered
 from addgp.mcmc.tuning import TUNING
 from addgp.terms.amplitudes import log_normal
 from addgp.terms.components import ComponentPrior
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 class Weighted[Key: Hashable]:

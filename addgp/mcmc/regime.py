@@ -58,7 +58,7 @@ def _compared(
     to_beat = log_evidence(many_way) + max(TUNING.margin, (many_way.problem.n / TUNING.margin_rows) ** 1.5)
     starts: list[Start | None] = [next(iter(earlier(problem)), None)]
     if problem.n <= TUNING.cheap_rows and has_relevances and problem.settings.structure is None:
-        starts.append(tuple(map(as_component, many_way.states, problem.priors, strict=False)))
+        starts.append(tuple(map(as_component, many_way.states, problem.priors, strict=True)))
     evidence, sparse = max(((log_evidence(each), each) for each in pilot_chains(problem, starts)), key=itemgetter(0))
     sparse_wins = evidence > to_beat
     if sparse_wins and not problem.likelihood.has_latents:  # evidence also rewards fitting most rows exactly

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -24,9 +24,6 @@ class Member(Protocol):
     def component(self) -> Component | None: ...
     @property
     def size(self) -> int: ...
-
-
-Some = TypeVar("Some", bound=Member)
 
 
 class TabulatedSum[Some: Member]:

@@ -29,7 +29,7 @@ class Table:
 
         rows = [self.header, *self.rows]
         widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-        lines = ["  " + "  ".join(map(padded, row, self.alignment, widths, strict=False)).rstrip() for row in rows]
+        lines = ["  " + "  ".join(map(padded, row, self.alignment, widths, strict=True)).rstrip() for row in rows]
         return "\n".join([self.title, *lines, paragraph(self.footnote, "  ", "  ")]).rstrip()
 
 

@@ -56,7 +56,7 @@ def _names(description: Any) -> list[str]:
 
 def _same(wanted: Any, given: Any) -> bool:
     if isinstance(wanted, list | tuple) and isinstance(given, list | tuple):
-        return len(wanted) == len(given) and all(map(_same, wanted, given, strict=False))
+        return len(wanted) == len(given) and all(map(_same, wanted, given, strict=True))
     if isinstance(wanted, dict) and isinstance(given, dict) and wanted["code"] == given["code"]:
         return np.allclose(wanted.get("correlations", 0), given.get("correlations", 0), atol=1e-6)
     return wanted == given

@@ -88,7 +88,7 @@ class ManyWay:
         return self.at(point)
 
     def log_density(self, term: Joint) -> float:
-        shape = sum(map(log_normal, term.point.tolist(), 0 * self._sds, self._sds.tolist(), strict=False))
+        shape = sum(map(log_normal, term.point[:-1].tolist(), 0 * self._sds, self._sds.tolist(), strict=True))
         return shape + self.amplitude.log_density(math.exp(term.point[-1]))
 
     def log_gradient(self, term: Joint) -> np.ndarray:
