@@ -59,6 +59,20 @@ def test_a_label_that_only_mentions_the_unknown_is_a_level():
     assert unanswered_codes(levels | codes) == list(codes)
 
 
+@pytest.mark.parametrize(
+    ("labels", "missing"),
+    [
+        ({"45": "DK", "46": "Sweden"}, []),
+        ({"6": "DE", "7": "DK", "8": "EE", "9": "NA", "99": "Refused", "-8": "DK"}, ["99", "-8"]),
+        ({"1": "NA", "2": "EU", "3": "AS"}, []),
+        ({"1": "YES", "2": "NO", "8": "DK", "9": "NA", "0": "IAP"}, ["8", "9", "0"]),
+        ({"98": "DK", "12": "DK/NA"}, ["98", "12"]),
+    ],
+)
+def test_an_abbreviation_may_be_a_place(labels, missing):
+    assert unanswered_codes(labels) == missing
+
+
 def test_skewed_counts_keep_their_largest_values():
     counts = np.random.default_rng(1).negative_binomial(1, 0.07, (100, 3000))
     assert sum(bool(missing_codes(column.astype(float))) for column in counts.T) == 0
@@ -75,6 +89,17 @@ def test_a_code_is_missing_in_training_and_in_new_rows(role):
         assert_array_equal(found.unit, expected.unit)
         assert_array_equal(found.always, expected.always)
     assert fit(coded, as_is="age", **role)[0].ends("age") == (18, 999)
+
+
+@pytest.mark.parametrize("bounds", [(0, 1000), {"age": (0, 1000)}])
+@pytest.mark.parametrize(
+    ("dtype", "first", "settings"),
+    [(float, 18, {}), (object, 18, {}), ("Int64", 18, {}), (object, "<18", {}), (float, 18, {"limits": {"age": 1}})],
+)
+def test_a_column_with_bounds_has_no_codes(bounds, dtype, first, settings):
+    X = pd.DataFrame({"age": pd.Series([first, *AGES, *[999] * 9], dtype=dtype)})
+    encoder, design = fit(X, bounds=bounds, **settings)
+    assert_allclose([design.unit[-9:], encoder.transform(X).unit[-9:]], 0.999)
 
 
 @pytest.mark.parametrize(

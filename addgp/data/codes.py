@@ -14,6 +14,7 @@ _POSITIVE = np.array([*_WHOLE, *_FRACTIONS, *np.array(_FRACTIONS, dtype=np.float
 CODES = frozenset([*_POSITIVE, *-_POSITIVE, -1, -7, -8, -9, -100, -200, -1000, -32767, -32768])
 STEPS = 5  # a code lies beyond the measured values by this many of the steps between them
 MANY_VALUES = 20  # among so many, a heap of equal ones is evidence too
+_SYMBOL = re.compile("[A-Z]{2}")
 _NO_VALUE = (
     r"missing|unknown|n/?a|iap|inapplicable|no (?:answer|response|data)|not (?:applicable|asked|available|stated)"
 )
@@ -23,18 +24,21 @@ _NO_ANSWER = (
 
 
 def unanswered_codes(labels: Mapping[str | None, str]) -> list[str]:
-    """The codes whose value labels say that they are missing."""
-    return [code for code, label in labels.items() if code and _is_unanswered(code, label)]
+    """The codes whose value labels say that they are missing. Beside DE and FR, DK and NA are countries."""
+    found = [code for code, label in labels.items() if code and _is_unanswered(code, label)]
+    others = [label for code, label in labels.items() if code not in found]
+    are_symbols = sum(map(bool, map(_SYMBOL.fullmatch, others))) > len(others) / 2
+    return [code for code in found if code[0] == "-" or not (are_symbols and _SYMBOL.fullmatch(labels[code]))]
 
 
 def _is_unanswered(code: str, label: str) -> bool:
     """A label such as "Refused" is an outcome like any other under the code 2, and no answer under 9 or -1.
 
-    In a long list of codes the label must say nothing else, as "Fever of unknown origin" does.
+    In a long list of codes the label must say nothing else, as "Fever of unknown origin" does, and more than "DK".
     """
     if re.fullmatch(r"-\d+|[7-9]|(?:9+[4-9]|8+[7-9]|([5-7])\1+)(?:\.\d+)?", code):
         return re.search(_NO_ANSWER, label, re.IGNORECASE) is not None
-    if re.fullmatch(r"\d{2,}(?:\.\d+)?", code):
+    if re.fullmatch(r"\d{2,}(?:\.\d+)?", code) and label.casefold() != "dk":
         return re.fullmatch(rf"(?:[\W\d]|\bor\b)*(?:{_NO_ANSWER}(?:\W|\bor\b)*)+", label, re.IGNORECASE) is not None
     return re.fullmatch(_NO_VALUE, label, re.IGNORECASE) is not None
 

@@ -63,11 +63,16 @@ class Survey:
         labels = [c for c in self.columns if c in modifiers or not (c in confounders or c in groups)]
         own = np.array([label not in modifiers for label in labels], dtype=bool)
 
-        types, values = self._read(labels, modifiers)
+        types = self._types(labels, modifiers)
         counts = np.array([len(types.get(label, NUMBER).levels) for label in labels], dtype=np.int64)
         known = np.full((len(labels), 2), np.nan)
         known[own] = known_ranges(self.settings.bounds, self.columns, [c for c in labels if c not in modifiers], types)
         # A column with bounds was looked at by its owner, and so was one that is wanted as it is.
+        for label in (labels[j] for j in np.flatnonzero(~np.isnan(known[:, 0])) if labels[j] in types):
+            if types[label].codes:
+                types[label] = Column.fit(self[label], label, self.limits.get(label))
+        types = {label: column for label, column in types.items() if column != NUMBER}
+        values = read_floats(self.frame, self._sources(labels), labels, types)
         unchecked = (counts == 0) & np.isnan(known[:, 0]) & own & [label not in self.as_is for label in labels]
         counters = dict.fromkeys(self._counters(values, labels, types, unchecked), identifiers.REASON)
         unchecked[list(counters)] = False
@@ -123,17 +128,18 @@ class Survey:
         is_exposure = label not in self.roles["always"]
         return Confounder.fit(self[label], label, self.limits.get(label), curved, is_exposure, self._cleans(label))
 
-    def _read(self, labels: list[Label], modifiers: dict[Label, Column]) -> tuple[dict[Label, Column], np.ndarray]:
-        """The types of the columns that are not plain numbers, and all the values."""
-        sources = np.array([self.where[label] for label in labels], dtype=np.intp)
+    def _sources(self, labels: list[Label]) -> np.ndarray:
+        return np.array([self.where[label] for label in labels], dtype=np.intp)
+
+    def _types(self, labels: list[Label], modifiers: dict[Label, Column]) -> dict[Label, Column]:
+        """Of the columns that may not be plain numbers."""
         types = {}
-        for label, is_plain in zip(labels, plain_numbers(self.frame)[sources], strict=True):
+        for label, is_plain in zip(labels, plain_numbers(self.frame)[self._sources(labels)], strict=True):
             if label in modifiers:
                 types[label] = modifiers[label]
             elif not is_plain or label in self.limits:
                 types[label] = Column.fit(self[label], label, self.limits.get(label), self._cleans(label))
-        types = {label: column for label, column in types.items() if column != NUMBER}
-        return types, read_floats(self.frame, sources, labels, types)
+        return types
 
     def _counters(
         self, values: np.ndarray, labels: list[Label], types: dict[Label, Column], among: np.ndarray
