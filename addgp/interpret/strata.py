@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ class Strata:
                 number(end) if column.kind == "number" else str(end.astype(f"{end.dtype.char}8[D]")) for end in ends
             ]
             texts = texts if len(set(texts)) == len(texts) else list(map(str, ends))
-            names = [f"{low} to {high}" for low, high in zip(texts, texts[1:], strict=False)]
+            names = [f"{low} to {high}" for low, high in pairwise(texts)]
         return names + [None] * bool(np.isnan(self._training).any())
 
     def weights(self, population: Population) -> list[np.ndarray]:

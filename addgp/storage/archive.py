@@ -109,7 +109,7 @@ class _Packer:
 
     def _place(self, array: np.ndarray, key: str) -> list[Any]:
         if id(array) not in self._places:
-            name, order = f"{key}.{array.dtype.name}", "F" if np.isfortran(array) else "C"
+            name, order = f"{key}.{array.dtype.name}", "F" if array.flags.fnc else "C"
             self._places[id(array)] = ["array", name, self._ends[name], array.shape, order]
             self._ends[name] += array.size
             self.pools[name].append(array.ravel("A"))

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,13 +66,14 @@ def _unpacked(path: Path, data: bytes) -> tuple[Path, bytes]:
 def _sheet(data: bytes, options: ReadOptions, say: Say) -> list[Record]:
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        widths = {name: book.get_sheet_by_name(name).width for name in visible or book.sheet_names}
+        sheet_named = partial(book.get_sheet_by_name, load_merged_cells=False)
+        widths = {name: sheet_named(name).width for name in visible or book.sheet_names}
         name = options.sheet or max(widths, key=lambda name: min(widths[name], 2))  # the first with two columns
         if name not in (filled := [name for name in book.sheet_names if widths.get(name, 1)]) and options.sheet:
             raise ValueError(f"--sheet {name!r} is not in the workbook, or is empty. Its sheets are {listing(filled)}.")
         if options.sheet is None and len(filled) > 1:
             say(f"Reading the sheet {name!r}. The sheets are {listing(filled)}; --sheet picks another.")
-        return _records(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+        return _records(sheet_named(name).to_python(skip_empty_area=False))
 
 
 def _records(rows: list[Any]) -> list[Record]:
