@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from addgp import AddGP, Posterior, pool
+from addgp._util.lazy import array_stats
 from addgp.interpret import checks
 from addgp.likelihoods import LIKELIHOODS as LAWS
 from addgp.likelihoods import Given
@@ -102,11 +104,20 @@ def test_arviz_summarises_scores_and_compares():
     assert means["sigma"] == pytest.approx(posterior.draws["sigma"].mean())
     assert means["coefficient[age]"] == pytest.approx(posterior.coefficients().loc["age", "mean"])
     poorer = quick(AddGP(), X[["when"]], y, **extras).to_arviz(draws=25)
-    ranking = az.compare({"poorer": poorer, "full": data})
+    ranking = az.compare({"poorer": poorer, "full": data}, round_to="none")
     assert ranking.index[0] == "full"
-    assert ranking.filter(like="elpd").iloc[0, 0] == pytest.approx(
-        posterior.leave_one_out()["log_density"].sum(), abs=1
-    )
+    assert ranking.loc["full", "elpd"] == pytest.approx(posterior.leave_one_out()["log_density"].sum(), abs=1)
+
+
+@pytest.mark.parametrize("draws", [25, 200, 1000])
+def test_the_smoothed_weights_are_those_of_arviz(draws):
+    densities = -np.square(np.random.default_rng(0).normal(size=(draws, 150)) * np.geomspace(0.01, 3, 150))
+    densities[:, 0] = np.arange(draws) % 2  # two states, and no tail
+    weights, k = checks.smoothed_weights(densities)
+    expected, expected_k = array_stats().psislw(densities.T[1:])
+    assert_allclose(weights[:, 1:], expected.T, atol=1e-9)
+    assert_allclose(k, [np.nan, *expected_k], atol=1e-9)
+    assert_allclose(np.exp(weights[:, 0]), np.exp(-densities[:, 0]) / np.exp(-densities[:, 0]).sum())
 
 
 def test_the_pareto_limit_is_that_of_arviz(monkeypatch):
@@ -119,7 +130,7 @@ def test_the_pareto_limit_is_that_of_arviz(monkeypatch):
     def uneven_weights(log_densities):
         return special.log_softmax(np.indices(log_densities.shape)[0], 0), np.array([0.3, 0.4, 0.5])
 
-    monkeypatch.setattr(checks, "_smoothed_weights", uneven_weights)
+    monkeypatch.setattr(checks, "smoothed_weights", uneven_weights)
     assert posterior.leave_one_out(draws=60, rows=3)["reliable"].tolist() == [True, True, False]
     assert posterior.leave_one_out(draws=30, rows=3)["reliable"].tolist() == [True, False, False]
 

@@ -1,6 +1,5 @@
 """Leave-one-out checks: closed-form given a draw's state, then Pareto-smoothed importance sampling over draws."""
 
-import math
 import warnings
 from functools import cached_property
 from typing import Any
@@ -10,11 +9,11 @@ import pandas as pd
 from scipy import special
 
 from addgp._util.arguments import check_count
-from addgp._util.lazy import array_stats
 from addgp.data.rows import evenly_spaced, scattered
 from addgp.data.transform import normal_mean
 from addgp.interpret.held_out import HeldOut
 from addgp.interpret.inference_data import inference_data
+from addgp.interpret.pareto import largest_pareto_k, smoothed_weights
 from addgp.posterior.fit import Fit
 from addgp.posterior.tables import Tables
 
@@ -24,11 +23,6 @@ MOST_UNRELIABLE = 0.05  # of the rows
 STRATA = 6
 # A draw costs about half of what drawing it did, so a quick look takes a fixed part of them.
 QUICK_THINNING, QUICK_DRAWS, QUICK_ROWS = 12, 100, 2000
-
-
-def largest_pareto_k(draws: int) -> float:
-    """ArviZ's limit. Fewer draws need a lighter tail."""
-    return min(1 - 1 / math.log10(draws), 0.7)
 
 
 class Checks:
@@ -87,7 +81,7 @@ class Checks:
             )
         listed = scattered(len(self._sources), rows or len(self._sources))
         held = HeldOut.of(fit, draws, self._sources[listed])
-        log_weights, pareto_k = _smoothed_weights(held.log_densities)
+        log_weights, pareto_k = smoothed_weights(held.log_densities)
         weights, data = np.exp(log_weights), held.data
         log_density = special.logsumexp(log_weights + held.log_densities, 0)
         means, pits, chances = _predictions(held, weights)
@@ -147,17 +141,3 @@ def _predictions(held: HeldOut, weights: np.ndarray) -> tuple[np.ndarray, np.nda
             if len(chances):
                 chances += (weights * law.probabilities(eta[None], given)).sum(1) / STRATA
     return (weights * means).sum(0), (weights * pits).sum(0), chances
-
-
-def _smoothed_weights(log_densities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Normalised log weights, draws × rows, and each row's Pareto k.
-
-    A state that repeats ties its weights. Where ties leave no tail to fit, the weights stay as they are and k is NaN.
-    """
-    smoothed, pareto_k = np.full(log_densities.T.shape, np.nan), np.full(log_densities.shape[1], np.nan)
-    untied = np.ptp(np.sort(log_densities, 0)[: FEWEST_LOO_DRAWS // 5], axis=0) > 1e-9
-    if untied.any():
-        with np.errstate(all="ignore"):
-            smoothed[untied], pareto_k[untied] = array_stats().psislw(log_densities.T[untied])  # it negates them
-    fitted = np.isfinite(smoothed).all(1) & np.isfinite(pareto_k)
-    return special.log_softmax(np.where(fitted, smoothed.T, -log_densities), 0), np.where(fitted, pareto_k, np.nan)
