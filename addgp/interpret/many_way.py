@@ -5,6 +5,7 @@ indices count all of it. Importance counts the interactions of the conditional m
 is uncertainty where there are no rows, and summed over all partners it would make every predictor matter.
 """
 
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -18,9 +19,10 @@ from addgp.interpret.linear import LinearEffects
 from addgp.interpret.marginals import Marginals, centred_positions, node_count
 from addgp.interpret.observed import Tabulated
 from addgp.interpret.products import Averaged, Products, basis_products, fourier_products
-from addgp.kernels import SectionBasis
+from addgp.kernels import FourierDraw, SectionBasis
 from addgp.mcmc.tuning import TUNING
-from addgp.posterior.fit import Fit
+from addgp.posterior.fit import BLOCK_CELLS, Fit
+from addgp.posterior.many_way import slices
 from addgp.terms.many_way import Joint
 
 FEWEST_NODES, MOST_NODES = 5, 40
@@ -44,6 +46,7 @@ class Nodes:
         self.columns = torch.from_numpy(np.repeat(np.arange(len(self.B)), self.sizes))
         weights = torch.from_numpy(self.weights).to(dtype).numpy()
         self._averaging = sparse.csr_array((weights, np.arange(len(weights)), np.append(self.starts, len(weights))))
+        self._phases: sparse.csr_array | None = None
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """Each column's, for values at the nodes."""
@@ -60,9 +63,20 @@ class Nodes:
         found = [AveragedJoint(basis_products(part, part.weights if drawn else part.mean, rows), sections, self)]
         if drawn:
             draw = part.prior_draw()
-            phases = draw.phases(self.columns, values)
+            phases = torch.from_numpy(self._phase_map(draw) @ draw.frequencies).to(values)
             found.append(AveragedJoint(fourier_products(self.B, draw), torch.complex(phases.cos(), phases.sin()), self))
         return found
+
+    def _phase_map(self, draw: FourierDraw) -> sparse.csr_array:
+        """Phases at the nodes are linear in the frequencies, and alike so in every draw."""
+        if self._phases is None:
+            blocks = []
+            for k, rule in enumerate(self.rules.values()):
+                size = draw.starts[k + 1] - draw.starts[k]
+                units = replace(draw, frequencies=np.eye(size), starts=draw.starts - draw.starts[k])
+                blocks.append(sparse.csr_array(units.phase(k, torch.tensor(rule.nodes)).numpy()))
+            self._phases = sparse.block_diag(blocks, "csr")
+        return self._phases
 
     def averaged(self, factors: torch.Tensor) -> torch.Tensor:
         """Each column's means, for nodes × products."""
@@ -176,34 +190,25 @@ class ManyWayAnova:
     ) -> tuple[np.ndarray, float]:
         """By Monte Carlo: the variance of the unnamed terms that involve each column, and of all of them."""
         nodes, is_named = self.nodes, np.isin(self.nodes.B, named)
-        count = int(np.clip(cells // (len(nodes.B) * len(pieces[0][1])), *REST_POINTS))
+        cells_per_point = len(nodes.B) * len(pieces[0][1])
+        count = int(np.clip(cells // cells_per_point, *REST_POINTS))
         # Each column's weights add up to one, so its nodes lie between two whole numbers of the running total.
         levels = (rng.permuted(np.tile(np.arange(count), (len(nodes.B), 1)), axis=1) + rng.random()) / count
         at = np.searchsorted(nodes.weights.cumsum(), np.arange(len(nodes.B))[:, None] + levels)
         at = at.clip(nodes.starts[:, None], (nodes.starts + nodes.sizes - 1)[:, None])
-        involving, unnamed = np.zeros(at.shape), np.zeros(count)
+        used, among = np.unique(at, return_inverse=True)  # few points reach few of the nodes
+        involving, unnamed, step = np.zeros(at.shape), np.zeros(count), max(1, BLOCK_CELLS // cells_per_point)
         for ratios, whole in pieces:
-            factors, product, partners = (
-                1 + ratios,
-                np.tile(whole, (count, 1)),
-                np.zeros((count, len(whole)), ratios.dtype),
-            )
-            shares = np.divide(ratios, factors, out=np.zeros_like(ratios), where=factors != 0)
-            for own in at:
-                product *= factors[own]
-            for own in at[is_named]:
-                partners += ratios[own]
-            partners *= whole
-            mains, pairs = (ratios @ whole).real[at], -(np.square(ratios) @ whole).real[at[is_named]]
-            pairs += np.reshape([_row_products(ratios[own], partners) for own in at[is_named]], pairs.shape)
-            involving += [_row_products(shares[own], product) for own in at] - mains
-            involving[is_named] -= pairs
-            unnamed += (product - whole).sum(1).real - mains.sum(0) - pairs.sum(0) / 2
+            reached = ratios[used]
+            mains, factors = (reached @ whole).real[among], 1 + reached
+            shares = np.divide(reached, factors, out=reached, where=factors != 0)
+            for some in slices(count, step):
+                product, own = factors[among[:, some]].prod(0) * whole, ratios[at[is_named, some]]
+                pairs = ((own.sum(0) - own) * own @ whole).real
+                involving[:, some] += np.matvec(shares[among[:, some].T], product).real.T - mains[:, some]
+                involving[is_named, some] -= pairs
+                unnamed[some] += (product - whole).sum(1).real - mains[:, some].sum(0) - pairs.sum(0) / 2
         return np.square(involving).mean(1), float(np.square(unnamed).mean())
-
-
-def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return (left[:, None] @ right[:, :, None])[:, 0, 0].real
 
 
 def _real_factors(ratios: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,6 +38,7 @@ class Observed:
         self.design = subset(fit.problem.design, fit.problem.share_rows)
         self.n = len(self.design.unit)
         self._stencils: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._features: dict[int, np.ndarray] = {}
         self._imitators: dict[ColumnSet, tuple[np.ndarray, np.ndarray, int]] = {}
 
     def split(self, s: int, drawn: Tabulated, has_rest: bool) -> tuple[list[ColumnSet], np.ndarray, np.ndarray]:
@@ -50,17 +51,17 @@ class Observed:
             mains[: len(self.many_way)] = (self._many_way_stencils @ drawn.many_way).reshape(-1, self.n)
         if self.linear.coefficients:
             rows, starts, coefficients, features = self._linear_mains
-            mains[rows] += np.add.reduceat(coefficients[s, :, None] * features, starts)
+            mains[rows] += sparse.csr_array((coefficients[s], np.arange(starts[-1]), starts)) @ features
         for term, rules, values in drawn.pieces:
             (at, weights), *second = map(self._stencil, term, rules, strict=True)
             if second:
-                grid = values[at[:, :, None], second[0][0][:, None]]
-                pairs[term] += np.einsum("ra,rab,rb->r", weights, grid, second[0][1])
+                grid = values.take(at[:, None] * values.shape[1] + second[0][0])
+                pairs[term] += ((grid * second[0][1]).sum(1) * weights).sum(0)
             else:
-                mains[places[term[0]]] += (values[at] * weights).sum(1)
+                mains[places[term[0]]] += (values[at] * weights).sum(0)
         for (i, j), values in pairs.items():
-            features, solver, cut = self._imitator((i, j))
-            weights = solver @ (values - values.mean())
+            features, inverse, cut = self._imitator((i, j))
+            weights = inverse @ (features @ values)
             for column, span in ((i, slice(cut)), (j, slice(cut, None))):
                 mains[places[column]] += (moved := weights[span] @ features[span])
                 values -= moved
@@ -70,13 +71,12 @@ class Observed:
                 mains[places[position]] += coefficients[s] @ features
             else:
                 adjustments.append(coefficients[s] @ features)
-        f, table = (
-            self.fit.at_share_rows[self.draws[s]],
-            np.vstack([mains, *pairs.values(), *adjustments, np.zeros(self.n)]),
-        )
+        f = self.fit.at_share_rows[self.draws[s]]
+        table = np.vstack([mains, *pairs.values(), *adjustments, np.zeros(self.n)])
         table[-1] = (f - table.sum(0)) * has_rest
         table -= table.mean(1, keepdims=True)
-        variances, parts = _apportioned(table / np.sqrt(self.n))
+        variances, parts = _apportioned(table)
+        variances /= self.n
         if (confounded := self._confounded).size:  # the data cannot tell what confounders can imitate from their effect
             variances = (variances - np.square(table @ confounded).sum(1) / self.n).clip(0) / (
                 1 - len(confounded.T) / self.n
@@ -94,7 +94,7 @@ class Observed:
     def _linear_mains(self) -> tuple[list[int], np.ndarray, np.ndarray, np.ndarray]:
         columns = self.linear.coefficients
         features = [self.linear.features(j, self.design.unit[:, j]) for j in columns]
-        starts = np.cumsum([0, *map(len, features)])[:-1]
+        starts = np.cumsum([0, *map(len, features)])
         return [self._places[j] for j in columns], starts, np.hstack(list(columns.values())), np.vstack(features)
 
     @cached_property
@@ -134,24 +134,28 @@ class Observed:
         return sparse.block_diag(list(map(matrix, self.many_way, self.many_way.values(), strict=True)), "csr")
 
     def _stencil(self, j: int, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+        """With the rows last, so that sums over the few nodes run on long lines."""
         if (j, len(rule.nodes)) not in self._stencils:
-            self._stencils[j, len(rule.nodes)] = _stencil(rule.nodes, self.design.unit[:, j])
+            at, weights = _stencil(rule.nodes, self.design.unit[:, j])
+            self._stencils[j, len(rule.nodes)] = at.T.copy(), weights.T.copy()
         return self._stencils[j, len(rule.nodes)]
 
     def _imitator(self, pair: ColumnSet) -> tuple[np.ndarray, np.ndarray, int]:
-        """Features of main effects of the two columns, the map to their weights, and how many the first one has."""
+        """Centred features of the two columns' main effects, their inverse Gram matrix, and how many the first has."""
         if pair not in self._imitators:
             first, second = map(self._main_features, pair)
             features = np.vstack([first, second])
             gram = features @ features.T
             ridge = 1e-3 * np.diag(gram.diagonal() + 1e-9)  # near copies then take equal halves
-            self._imitators[pair] = features, np.linalg.solve(gram + ridge, features), len(first)
+            self._imitators[pair] = features, np.linalg.inv(gram + ridge), len(first)
         return self._imitators[pair]
 
     def _main_features(self, j: int) -> np.ndarray:
-        features = shape_features(self.design.unit[:, j], self.fit.encoder.level_counts[j], IMITATING_DEGREE)
-        features = np.nan_to_num(features)  # the constant then marks the values that are present
-        return features - features.mean(1, keepdims=True)
+        if j not in self._features:
+            features = shape_features(self.design.unit[:, j], self.fit.encoder.level_counts[j], IMITATING_DEGREE)
+            features = np.nan_to_num(features)  # the constant then marks the values that are present
+            self._features[j] = features - features.mean(1, keepdims=True)
+        return self._features[j]
 
 
 def _stencil(nodes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -171,5 +175,5 @@ def _apportioned(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     variances = np.einsum("tr,tr->t", terms, terms)
     scaled = np.outer(variances / (variances.max() or 1.0), RATES)
     decays = np.exp(-scaled.clip(max=50))
-    covariances = terms @ (terms.T @ decays)
+    covariances = np.linalg.multi_dot([terms, terms.T, decays])
     return variances, (2 * LOG_STEP * scaled * decays * covariances).sum(1).clip(0)

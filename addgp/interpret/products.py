@@ -76,10 +76,10 @@ def basis_products(part: Part, weights: np.ndarray, training: Rows) -> Products:
     basis, component = part.basis, part.basis.component
     if not isinstance(basis, SectionBasis):
         return Products(component.B, component.L * weights, basis.along)
-    points = basis.points(training.take(component.B))
 
     def section(k: int, values: Tensor) -> Tensor:
-        return component.factor(k, points[:, k, None], values[:, None], basis.axes[k])
+        points = basis.points(training.take(component.B[k : k + 1]))
+        return component.factor(k, points, values[:, None], basis.axes[k])
 
     return Products(component.B, component.L**2 * weights, section)
 

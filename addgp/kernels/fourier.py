@@ -54,13 +54,6 @@ class FourierDraw:
             return torch.outer(values, frequency[0])
         return torch.stack(coordinates(values, axis)[::-1], 1) @ frequency
 
-    def phases(self, columns: Tensor, values: Tensor) -> Tensor:
-        """`phase` for single values, each along its own one of `columns`."""
-        result = values[:, None] * values.new_tensor(self.frequencies[self.starts[columns.numpy()]])
-        for k in (k for k, axis in enumerate(self.axes) if axis != NUMERIC):
-            result[columns == k] = self.phase(k, values[columns == k])
-        return result
-
     def __call__(self, rows: Tensor) -> Tensor:
         plain = [k for k, axis in enumerate(self.axes) if axis == NUMERIC]
         numbers = self.component.kernel.seen(rows, self.component.A, self.axes)
