@@ -133,7 +133,8 @@ class Response:
 
     def log_unit(self, values: np.ndarray) -> np.ndarray:
         """What to subtract from a log density at these values of the model's scale, for one in the user's units."""
-        return np.log(self.scale * (1.0 if self.transform is None else self.transform.undo_slope(values)))
+        slopes = 1.0 if self.transform is None else self.transform.undo_slope(values)
+        return np.asarray(np.log(self.scale * slopes))
 
 
 def bulk(values: np.ndarray) -> np.ndarray:
