@@ -1,9 +1,10 @@
 """The posterior mean of f as sums of products, from which its parts at any rows follow."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import mul
 
 import numpy as np
 import torch
@@ -107,7 +108,7 @@ class MeanFunction:
 
         def each(piece: Averaged, deviations: np.ndarray) -> np.ndarray:
             along = dict(zip(columns, deviations, strict=True))
-            return np.array([piece.weights_without(term) @ math.prod(along[j] for j in term) for term in terms])
+            return np.array([piece.weights_without(term) @ reduce(mul, [along[j] for j in term]) for term in terms])
 
         return self.summed(B, design, len(terms), each, columns)
 

@@ -76,7 +76,7 @@ class Ordinal(Likelihood):
 
     def mean(self, eta: np.ndarray, given: Given) -> np.ndarray:
         steps = ((k, step) for k, step in enumerate(np.diff(self.values.astype(float))) if step)
-        return self.values[0] + sum(step * (1 - self.cdf(k, eta, given)) for k, step in steps)
+        return np.asarray(self.values[0] + sum(step * (1 - self.cdf(k, eta, given)) for k, step in steps))
 
     def probabilities(self, eta: np.ndarray, given: Given) -> np.ndarray:
         return np.array([np.exp(self.log_density(k, eta, given)).mean(0) for k in range(len(self.values))])

@@ -102,7 +102,7 @@ class _Family:
         self.axes = domain.axes(tuple(self.columns.tolist()))
         self.incomplete = [k for k, axis in enumerate(self.axes) if axis != NUMERIC and not axis.levels]
         scales = torch.zeros(len(self.columns), len(terms), dtype=torch.float64)
-        scales[slots, owners] = torch.from_numpy(A)
+        scales[torch.as_tensor(slots), torch.as_tensor(owners)] = torch.from_numpy(A)
         scales = torch.cat([scales, scales[self.incomplete]])
         self.is_level = torch.tensor([bool(axis.levels) for axis in self.axes] + [False] * len(self.incomplete))
         self.has_levels = bool(self.is_level.any())

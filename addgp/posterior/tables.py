@@ -23,7 +23,8 @@ class Tables:
         """
         fit = self.fit
         chain, draw = np.divmod(np.arange(len(fit.draws)), fit.run.kept)
-        columns = {"chain": chain, "draw": draw, "K": np.array([len(state.components) for state in fit.states])}
+        counts = np.array([len(state.components) for state in fit.states])
+        columns: dict[str, np.ndarray] = {"chain": chain, "draw": draw, "K": counts}
         if fit.likelihood.has_sigma:
             columns["sigma"] = fit.response.scale * fit.sigmas
         columns |= dict(zip(fit.likelihood.parameters, fit.parameters, strict=True))

@@ -49,7 +49,7 @@ class Search:
         """Half have a column or two drawn afresh. The others are nudged in many."""
         box, rng, free = self.box, self.rng, self.box.span > 0
         rows, chances = parents[rng.integers(len(parents), size=count)], np.sqrt(self.relevances) * free
-        chances = free / max(free.sum(), 1) / 3 + chances / (chances.sum() or 1.0)
+        chances = free / max(int(free.sum()), 1) / 3 + chances / (chances.sum() or 1.0)
         is_jump, draws = np.arange(count)[:, None] % 2 == 0, rng.random(rows.shape)
         changed = np.where(is_jump, draws < chances, draws < 10 * chances)
         changed[np.arange(count), (draws / chances.clip(1e-300)).argmin(1)] = True

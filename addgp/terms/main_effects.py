@@ -35,8 +35,8 @@ class MainEffects(LinearTerm):
 
     def features(self, rows: Rows) -> Tensor:
         domain, levels = rows.domain, rows.domain.encoder.level_counts
-        numeric = np.flatnonzero(levels == 0)
-        expanded = self.expand(domain, numeric.tolist(), rows.columns[numeric]).flatten(0, 1) / math.sqrt(domain.p)
+        numeric = np.flatnonzero(levels == 0).tolist()
+        expanded = self.expand(domain, numeric, rows.columns[numeric]).flatten(0, 1) / math.sqrt(domain.p)
         categories = np.flatnonzero(levels).tolist()
         runs = expanded.tensor_split([self.width * (j - k) for k, j in enumerate(categories)])
         indicators = [self.factor(domain, (j,), j, rows.columns[j]) for j in categories]

@@ -190,7 +190,7 @@ def _unfolded(folded: Tensor, n: int) -> Tensor:
 
 def typical_distance(rows: Rows, B: ColumnSet, kernel: Exponential) -> float:
     """`ManyWay.typical`, from each column's spread: a uniform column's mean distance is √(4/3) times its sd."""
-    squares = []
+    squares: list[float] = []
     for j, axis in zip(B, rows.domain.axes(B), strict=True):
         values = rows.columns[j].numpy()
         if axis.levels:
