@@ -9,6 +9,7 @@ from torch import Tensor
 from addgp._util.memory import empty
 from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, Unit, dense_sum
 from addgp.engines.function import Coefficients, Function, Part
+from addgp.engines.inverse import inverse
 from addgp.engines.patchwork import Patchwork
 from addgp.engines.whitening import Whitening, by_cell, by_row
 from addgp.kernels import FourierDraw, SectionBasis, TensorBasis
@@ -127,7 +128,7 @@ class Conditional:
         if factor is None:
             whitening = Whitening(inverse=torch.diag(torch.ones_like(self.engine.target) / self._diagonal).to(spread))
         elif whitening.inverse is None or whitening.inverse.dtype != spread.dtype:
-            whitening.inverse = torch.cholesky_inverse(factor.to(spread)).mT  # the same matrix, row-major
+            whitening.inverse = inverse(factor.to(spread))
             self.engine.work += FLOP_COST * self.rows.n * factor.shape[-1] ** 2 * spread.itemsize / 8
         assert whitening.inverse is not None
         add = torch.addmm if spread.dim() == 2 else torch.baddbmm
