@@ -55,7 +55,7 @@ def _compared(
     if problem.likelihood.symmetric:  # the evidence weighs one function alone, and each class has its own
         return dense if has_relevances else problem, None
     many_way = pilot(dense, earlier(dense))
-    to_beat = log_evidence(many_way) + max(TUNING.margin, (many_way.problem.n / TUNING.margin_rows) ** 1.5)
+    to_beat = log_evidence(many_way) + max(TUNING.margin, TUNING.margin_per_row * many_way.problem.n)
     starts: list[Start | None] = [next(iter(earlier(problem)), None)]
     if problem.n <= TUNING.cheap_rows and has_relevances and problem.settings.structure is None:
         starts.append(tuple(map(as_component, many_way.states, problem.priors, strict=True)))

@@ -140,7 +140,7 @@ class FunctionSampler:
         return outcome.gain
 
     def leapfrog(self, reversible: bool = False) -> float | None:
-        """One Hamiltonian step, if there is any to make. Returns the chance that it had.
+        """One Hamiltonian step, if there is any to make. Returns its error in energy.
 
         A `reversible` one has a momentum of its own, and leaves the chain's as it is.
         """

@@ -77,7 +77,7 @@ class Tuning:
     interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
     momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
     uniform_turn: float = 0.07  # one turn of the accept rule's variable then takes about as long
-    acceptance: float = 0.92  # a rejection reverses the momentum, so they must be rare
+    energy_error: float = 0.11  # of a typical step; a rejection reverses the momentum, and about one in twelve is then
     knee_sds: float = 1.5  # the data barely see a term whose variance is below this many of its conditional sds
     amplitude_precision: float = 0.25  # of φ where the data say nothing, and the prior falls off as exp(φ/2)
     noise_stride: float = 2.0  # σ's ridge is the longest, and its steps are stretched by this
@@ -98,7 +98,7 @@ class Tuning:
     dense_pilots: tuple[tuple[int, int], ...] = ((1, 3), (1, 10))
     leading_scale: float = 0.35  # of the largest A: columns above it are tried as one component
     margin: float = 3.5  # by which components must win in log evidence; none at all gain about 3 by having fewer scales
-    margin_rows: float = 100  # and by at least (n / this)^1.5, since they mix worse on more rows
+    margin_per_row: float = 0.03  # and by this, since a smaller gain predicts no better, and components mix worse
     sparse_error: float = 1.1  # and their leave-one-out error may be at most this many times the many-way terms'
     pilot_rows: int = 1000  # enough to tell the regimes apart, at a tenth of the cost of 2,500
     pilot_features: int = 200  # the most that a component of a larger pilot may have

@@ -199,8 +199,9 @@ def _adapt(function: FunctionSampler, log: _Log, refit: bool) -> None:
     assert function.hamiltonian is not None
     for _ in range(2):
         log.steps.append(function.hamiltonian.step_size)
-        if (chance := function.leapfrog()) is not None:
-            function.hamiltonian.step_size *= math.exp((chance - TUNING.acceptance) * 1.5 / (len(log.steps) + 8) ** 0.6)
+        if (error := function.leapfrog()) is not None:
+            excess = min(math.sqrt(error / TUNING.energy_error), 3) - 1
+            function.hamiltonian.step_size *= math.exp(-excess * 0.4 / (len(log.steps) + 8) ** 0.6)
 
 
 def _late(values: list[float]) -> list[float]:
