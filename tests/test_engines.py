@@ -15,6 +15,7 @@ from scipy import stats
 from addgp import AddGP
 from addgp.engines import Conditional, Engine, Plan
 from addgp.engines.engine import lower_gram
+from addgp.engines.inverse import inverse
 from addgp.kernels import KERNELS, SectionBasis
 from addgp.kernels import Component as AnyComponent
 from addgp.likelihoods import PseudoData
@@ -295,3 +296,10 @@ def test_the_gpu_gives_the_posterior_of_the_cpu(engine):
     y = np.sin(5 * X[:, 0]) + 0.1 * rng.normal(size=300)
     cpu, gpu = (AddGP().sample(X, y, seed=0, engine=engine, device=device).predict(X) for device in ("cpu", "cuda"))
     assert np.abs(cpu - gpu).max() < 0.03
+
+
+@pytest.mark.parametrize("n", [5, 320, 321, 400, 523])
+def test_the_inverse_in_bands_is_the_inverse(n):
+    root = torch.as_tensor(np.random.default_rng(n).normal(size=(n, n)))
+    matrix = root @ root.T + torch.eye(n)
+    assert torch.allclose(inverse(torch.linalg.cholesky(matrix)), torch.linalg.inv(matrix), atol=1e-10)

@@ -17,7 +17,7 @@ class Tuning:
     warm_start_warmup: int = 20  # the structure is known, and only the proposals need tuning
     fewest_draws: int = 100  # fewer give a poor R-hat; large tables with many-way terms afford half
     judged_draws: int = 400  # over all chains; with fewer, the worst of many shares seldom has enough ESS
-    plain_draws: int = 100  # per chain; after each so many, many-way terms take one more sweep for a draw
+    plain_draws: int = 200  # per chain; after each so many, many-way terms take one more sweep for a draw
     longest_stride: int = 3
     most_draws: int = 1600  # over all chains; more make the model slow to store and to ask
     enough_ess: float = 205  # means are then known to a fourteenth of their posterior sd
@@ -25,7 +25,7 @@ class Tuning:
     negligible_noise: float = 0.02  # of the sd of y, and so a 2,500th of its variance
     negligible_range: float = 0.002  # of a share over all draws, within which chains agree on it however they mix
     extension_work: tuple[float, float] = (15.0, 70.0)  # of sampling over all chains, at 150 rows or fewer and from 700
-    growth: tuple[float, float] = (0.2, 1.0)  # of a run whose findings fall short, before they are judged again
+    growth: tuple[float, float] = (0.4, 1.0)  # of a run whose findings fall short, before they are judged again
     warmup_round: int = 10  # sweeps between the points at which chains share what they found
     sampling_round: int = 25  # sweeps between checkpoints and checks; a round starts with a factorisation
 
@@ -77,7 +77,7 @@ class Tuning:
     interruptions: float = 0.25  # the share of those sweeps that have other moves too, since each costs a new gradient
     momentum_kept: float = 0.95  # so that it lasts for about twenty steps, which slow directions need
     uniform_turn: float = 0.07  # one turn of the accept rule's variable then takes about as long
-    energy_error: float = 0.11  # of a typical step; a rejection reverses the momentum, and about one in twelve is then
+    energy_error: float = 0.1  # of a typical step; a rejection reverses the momentum, so they must be rare
     knee_sds: float = 1.5  # the data barely see a term whose variance is below this many of its conditional sds
     amplitude_precision: float = 0.25  # of φ where the data say nothing, and the prior falls off as exp(φ/2)
     noise_stride: float = 2.0  # σ's ridge is the longest, and its steps are stretched by this
