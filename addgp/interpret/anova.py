@@ -19,7 +19,7 @@ from addgp.interpret.products import Averaged, Products, drawn_products
 from addgp.kernels import SectionBasis
 from addgp.posterior.fit import Fit
 
-FEWEST_DRAWS, MOST_DRAWS = 60, 800
+FEWEST_DRAWS, MOST_DRAWS = 60, 480
 BLOCK_CELLS = 8192  # pairs of products at a time, so that their matrices stay in the cache
 LARGEST_FACTOR = 1.25
 # On n rows, chance gives the terms just below an interaction several 1/n of its variance, and seldom this many.

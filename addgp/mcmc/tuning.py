@@ -17,7 +17,7 @@ class Tuning:
     warm_start_warmup: int = 20  # the structure is known, and only the proposals need tuning
     fewest_draws: int = 100  # fewer give a poor R-hat; large tables with many-way terms afford half
     judged_draws: int = 400  # over all chains; with fewer, the worst of many shares seldom has enough ESS
-    plain_draws: int = 200  # per chain; after each so many, many-way terms take one more sweep for a draw
+    plain_draws: int = 100  # per chain; after each so many, many-way terms take one more sweep for a draw
     longest_stride: int = 3
     most_draws: int = 1600  # over all chains; more make the model slow to store and to ask
     enough_ess: float = 205  # means are then known to a fourteenth of their posterior sd
