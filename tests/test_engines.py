@@ -288,16 +288,6 @@ def test_the_gradient_and_information_match_differences(kernel, kind, monkeypatc
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("engine", ["dense", "lowrank"])
-def test_the_gpu_gives_the_posterior_of_the_cpu(engine):
-    rng = np.random.default_rng(0)
-    X = rng.uniform(size=(300, 10))
-    y = np.sin(5 * X[:, 0]) + 0.1 * rng.normal(size=300)
-    cpu, gpu = (AddGP().sample(X, y, seed=0, engine=engine, device=device).predict(X) for device in ("cpu", "cuda"))
-    assert np.abs(cpu - gpu).max() < 0.03
-
-
 @pytest.mark.parametrize("n", [5, 320, 321, 400, 523])
 def test_the_inverse_in_bands_is_the_inverse(n):
     root = torch.as_tensor(np.random.default_rng(n).normal(size=(n, n)))

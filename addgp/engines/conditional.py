@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp._util.devices import piece_length
 from addgp._util.memory import empty
 from addgp.engines.engine import CALL_COST, FLOP_COST, Engine, Factorisation, Unit, dense_sum
 from addgp.engines.function import Coefficients, Function, Part
@@ -18,6 +19,7 @@ from addgp.terms import Linear
 
 PRIOR_DRAW_JITTER, SINGLE_JITTER = 1e-11, 3e-5
 FOURIER_COST = 6e-9  # nominal seconds
+FOURIER_ROWS = 2048
 
 
 class Conditional:
@@ -203,7 +205,8 @@ class Conditional:
         """The parts hold what the inducing rows know, and `local` corrects their prior draws within each cell."""
         rows, inducing, own = self.rows, patchwork.cells.inducing, torch.as_tensor(self.owned_by(patchwork))
         priors = [(FourierDraw.of(term, rows.axes(term.B), seeds[term]), rows.take(term.B)) for term in patchwork.terms]
-        prior = torch.stack([torch.cat([draw(chunk) for chunk in x.split(2048)]) for draw, x in priors]).sum(0)
+        step = piece_length(weights, FOURIER_ROWS)
+        prior = torch.stack([torch.cat([draw(chunk) for chunk in x.split(step)]) for draw, x in priors]).sum(0)
         weights = weights.clone()
         weights[own] -= patchwork.inverse_root @ prior[inducing.tolist()]
         fitted, correction = self._correct(weights @ self.features + prior, rng)

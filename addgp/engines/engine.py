@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from addgp._util.devices import piece_length, rounds_products
 from addgp._util.memory import empty, stack_rows
 from addgp.data.rows import Rows
 from addgp.engines.patchwork import Patchwork
 from addgp.engines.plan import Plan
-from addgp.engines.whitening import Whitening, by_cell, by_row
+from addgp.engines.whitening import Members, Whitening, by_cell, by_row
 from addgp.kernels import Component, SectionBasis, TensorBasis
 from addgp.kernels.inducing import InducingRows, inducing_features
 from addgp.kernels.truncation import Truncation
@@ -77,11 +78,12 @@ class Engine:
     """
 
     def __init__(self, rows: Rows, plan: Plan, pseudo: PseudoData, state: State, noise_floor: float) -> None:
-        self.rows, self.plan, self.n = rows, plan, rows.n
+        self.rows, self.n = rows, rows.n
+        self.plan = replace(plan, single=False) if rounds_products(rows.columns) else plan
         self.truncation = Truncation(rows, noise_floor**2, plan.cap)
         self.work, self._noise_floor = 0.0, noise_floor
         self.failures = 0
-        self.members = None if plan.cells is None else torch.tensor(plan.cells.members, device=rows.device)
+        self.members = Members.of(torch.tensor(plan.cells.members, device=rows.device)) if plan.cells else None
         self._info = torch.zeros((), dtype=torch.int32, device=rows.device)
         self._inducing = None if plan.dense else InducingRows(self.n, noise_floor**2, plan.cap)
         self.jump(pseudo, state)
@@ -319,12 +321,12 @@ def missed_variance(blocks: list[Block]) -> float:
 
 def lower_gram(features: Tensor) -> Tensor:
     """`features @ features.T`, right in the lower triangle alone. Torch has no symmetric product, so bands stand in."""
-    size = len(features)
-    if size < 2 * GRAM_BAND:
+    size, band = len(features), piece_length(features, GRAM_BAND)
+    if size < 2 * band:
         return features @ features.T
     gram = empty(features, size, size).zero_()
-    for start in range(0, size, GRAM_BAND):
-        stop = start + GRAM_BAND
+    for start in range(0, size, band):
+        stop = start + band
         gram[start:stop, :stop] = features[start:stop] @ features[:stop].T
     return gram
 

@@ -11,7 +11,10 @@ BAND, CORNER = 80, 320
 def inverse(factor: Tensor) -> Tensor:
     """Band by band from the last corner (Takahashi et al., 1973), in products that a CPU does sooner than LAPACK's."""
     n = factor.shape[-1]
-    if n <= CORNER or factor.dim() > 2 or not factor.is_cpu:
+    if not factor.is_cpu:  # a GPU has a batched triangular solve, but no batched inverse
+        root = torch.linalg.solve_triangular(factor, factor.new_ones(n).diag(), upper=False)
+        return root.mT @ root
+    if n <= CORNER or factor.dim() > 2:
         return torch.cholesky_inverse(factor).mT  # the same matrix, row-major
     result, starts = empty(factor, n, n), range(0, n - CORNER, BAND)
     corner, identity = slice(starts[-1] + BAND, n), torch.eye(BAND, dtype=factor.dtype)

@@ -12,12 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp._util.devices import piece_length
 from addgp._util.memory import empty
 from addgp.data.cells import Cells
 from addgp.data.rows import Rows
 from addgp.terms.many_way import Joint, ManyWay
 
 JITTER = {torch.float32: 1e-4, torch.float64: 1e-7}
+SUMMED_PAIRS = 2**18
 APART = 1e12  # the distance of a spare place from everything
 
 
@@ -78,7 +80,8 @@ class Patchwork:
         """Σ slack ∘ ∂K in each log rate, and in log L²."""
         weights, distances = self.covariances[term] * slack, self._distances(term.kind)
         # Long sums in single precision would lose the small differences that matter.
-        pieces = zip(distances.split(2**18, 1), weights.to(distances).split(2**18), strict=True)
+        step = piece_length(weights, SUMMED_PAIRS)
+        pieces = zip(distances.split(step, 1), weights.to(distances).split(step), strict=True)
         by_rate = torch.stack([left @ right for left, right in pieces]).double().sum(0)
         return -term.rates * by_rate.cpu().numpy(), float(weights.sum())
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp._util.devices import piece_length
 from addgp._util.memory import empty
 from addgp.data.rows import Axis
 from addgp.kernels.fourier import FourierDraw
@@ -52,10 +53,10 @@ class TensorBasis:
         return functions.index_select(0, torch.as_tensor(self.index[k], device=device))
 
     def features(self, rows: Tensor) -> Tensor:
-        if rows.shape[0] > CACHE_ROWS:
+        if rows.shape[0] > (step := piece_length(rows, CACHE_ROWS)):
             features = empty(rows, self.size, len(rows))
-            for start in range(0, len(rows), CACHE_ROWS):
-                features[:, start : start + CACHE_ROWS] = self.features(rows[start : start + CACHE_ROWS])
+            for start in range(0, len(rows), step):
+                features[:, start : start + step] = self.features(rows[start : start + step])
             return features
         features = self.along(0, rows[:, 0]).mul_(self.component.L)
         for k in range(1, len(self.factors)):

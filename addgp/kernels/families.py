@@ -67,7 +67,9 @@ class SquaredExponential(Exponential):
         sides = torch.cat([u.new_ones(1, len(x)), u, u * u])
         ones, firsts, seconds = (sides @ matrix.T).tensor_split([1, len(u) + 1])  # BLAS is slow on few columns
         sums = (u * (u * ones - 2 * firsts) + seconds).double()
-        return -2 * x.new_zeros(len(axes), len(x)).index_add_(0, torch.as_tensor(owners, device=x.device), sums)
+        # On a GPU, `index_add_` would add in any order, and a seed would not fix the draws.
+        places = (torch.as_tensor(owners, device=x.device),)
+        return -2 * x.new_zeros(len(axes), len(x)).index_put_(places, sums, accumulate=True)
 
     def bandwidth(self, tolerance: float) -> float:
         return 2 * math.sqrt(-math.log(tolerance))

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from addgp._util.devices import piece_length
 from addgp._util.memory import empty
 from addgp.data.rows import Axis, scattered
 from addgp.kernels.bases import SectionBasis
@@ -38,8 +39,8 @@ class InducingRows:
 def inducing_features(basis: SectionBasis, factor: Tensor, rows: Tensor) -> Tensor:
     """Features whose product is the kernel's projection on the inducing rows."""
     points, features = basis.points(rows), empty(rows, len(factor), len(rows))
-    for start in range(0, len(rows), BLOCK_ROWS):
-        block = slice(start, start + BLOCK_ROWS)
+    for start in range(0, len(rows), step := piece_length(rows, BLOCK_ROWS)):
+        block = slice(start, start + step)
         sections = basis.features(rows[block], points)
         features[:, block] = torch.linalg.solve_triangular(factor.T, sections.T, upper=True, left=False).T
     return features
