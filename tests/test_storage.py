@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from stored_cases import SHORT, STOPS, answers, call
 import addgp
 from addgp import AddGP
 from addgp._util.atomic import replacing
+from addgp.data.warp import Warp
 from addgp.mcmc import run as runs
 from addgp.prior.settings import ADAPTIVE
 from addgp.storage import archive, format2
@@ -96,11 +98,36 @@ def defaults(request, monkeypatch):
         monkeypatch.setitem(ADAPTIVE, "warp", False)
 
 
+def round_as_stored(stored, monkeypatch):
+    """The hash of format 2 holds the warp's last bits, and those depend on the processor."""
+    fit = Warp.fit
+
+    def fitted(unit):
+        if (warp := fit(unit)).knots.shape != stored.knots.shape:  # a confounder's, or under today's defaults
+            return warp
+        assert np.abs([warp.knots - stored.knots, warp.ranks - stored.ranks]).max() < 1e-15
+        return stored
+
+    monkeypatch.setattr(Warp, "fit", fitted)
+
+
+def test_a_checkpoint_resumes_where_the_last_bits_differ(tmp_path, monkeypatch):
+    (model, arguments), fit = call("skewed"), Warp.fit
+    first = model.sample(**arguments, checkpoint=tmp_path / "run")
+    monkeypatch.setattr(runs.Run, "begin", None)
+    monkeypatch.setattr(Warp, "fit", lambda unit: replace(fit(unit), ranks=fit(unit).ranks * (1 + 2e-16)))
+    again = model.sample(**arguments, checkpoint=tmp_path / "run")
+    assert not np.array_equal(*(each.record.problem.design.unit for each in (first, again)), equal_nan=True)
+    pd.testing.assert_frame_equal(again.draws, first.draws)
+
+
 @pytest.mark.parametrize("path", CHECKPOINTS, ids=name_of)
 def test_a_released_checkpoint_resumes_under_its_own_prior(path, defaults, tmp_path, monkeypatch):
     (model, arguments), copy = call(path.stem), shutil.copy(path, tmp_path)
     whole = addgp.load(path.with_suffix(".addgp"))
     monkeypatch.setattr(runs.Run, "begin", None)
+    if warp := whole.record.problem.domain.encoder.warp:
+        round_as_stored(warp, monkeypatch)
     for _ in range(2):  # the second time, from the file that the first rewrote
         resumed = model.sample(**arguments, checkpoint=copy)
         assert resumed.complete and resumed.settings == whole.settings and resumed.response == whole.response

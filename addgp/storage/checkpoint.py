@@ -22,6 +22,7 @@ from addgp.storage.schema import CELLS, TRANSFORM
 from addgp.storage.settings import HOLDING_CODE, described
 
 WRITING_SHARE = 0.03  # of the time, at most
+NEGLIGIBLE = 1e-12  # what rounding leaves of zero
 
 
 class Checkpoint:
@@ -104,9 +105,11 @@ def is_same_call(earlier: Settings, settings: Settings) -> bool:
 
 
 def _digest(problem: Problem) -> str:
+    """Of rounded values, because processors differ in the last bits, and a run may resume on another."""
     response, encoder = problem.response, problem.domain.encoder
-    names = encoder.predictors, response.name, response.classes, response.centre, response.scale, problem.n
-    digest = hashlib.sha256(repr(names).encode())
+    names = encoder.predictors, response.name, response.classes, f"{response.centre:.9g} {response.scale:.9g}"
+    digest = hashlib.sha256(repr((names, problem.n)).encode())
     for array in format2.table_arrays(problem):
-        digest.update(np.ascontiguousarray(array).data)
+        mantissas, exponents = np.frexp(np.where(np.abs(array) < NEGLIGIBLE, 0.0, array))
+        digest.update(np.ascontiguousarray(np.ldexp(mantissas.astype(np.float32), exponents, dtype=float)).data)
     return digest.hexdigest()
