@@ -65,7 +65,11 @@ def test_left_out_rows_are_calibrated_and_in_the_users_units(likelihood):
     np.testing.assert_allclose(checked["observed"], y == "sick" if likelihood == "bernoulli" else y)
     assert np.corrcoef(checked["mean"], posterior.predict(X, offset=extras.get("offset")))[0, 1] > 0.95
     optimism = (posterior.log_predictive_density(X, y, **extras) - checked["log_density"]).mean()
-    assert 0 < optimism < 0.2
+    # By Watanabe's expansion it is about the posterior variance of a row's log likelihood, which has no unit.
+    fit, data = posterior.findings.structure.fit, posterior.record.problem.data
+    laws = (Given(data.row_sigma(draw.sigma), draw.parameters) for draw in fit.draws)
+    logs = list(map(fit.likelihood.log_density, [data.y] * len(fit.draws), fit.at_share_rows + data.offset, laws))
+    assert optimism == pytest.approx(np.var(logs, 0).mean(), rel=0.25)
     pd.testing.assert_frame_equal(posterior.leave_one_out(), checked)
 
 

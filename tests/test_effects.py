@@ -148,7 +148,9 @@ def test_contributions_sum_to_the_prediction(likelihood):
     error = named - posterior.predict(X, scale="link", offset=offset)
     # Interactions of three or more within the many-way terms have no column.
     assert np.sqrt(np.mean(error**2)) < (0.1 * named.std() if "rough" in posterior.draws else 1e-8)
-    assert np.polyfit(X["age"], parts["age",], 1)[0] == pytest.approx(posterior.coefficients().loc["age", "mean"], 0.1)
+    by_age = parts["age",].set_axis(X["age"]).sort_index()
+    slope = np.gradient(by_age, by_age.index).mean()
+    assert slope == pytest.approx(posterior.coefficients().loc["age", "mean"], 0.1)
     assert parts["site",].nunique() == 6
 
 

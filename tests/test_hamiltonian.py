@@ -35,7 +35,7 @@ def test_a_step_with_its_momentum_reversed_undoes_itself_and_a_refusal_reverses_
     assert engine.state.sigma == pytest.approx(start.sigma, rel=1e-3)
     assert again.normals == pytest.approx(-normals, abs=1e-2)
     # The uniform variable times the density stays level, so it is scaled by the inverse of the ratio.
-    assert math.log(there.uniform / 1e-6) == pytest.approx(math.log(back / forth), abs=1e-3)
+    assert math.log(there.uniform / 1e-6) == pytest.approx(-forth) and back == pytest.approx(-forth, abs=1e-3)
 
     state, (accepted, _, refused) = engine.state, step(1000 * normals, 0.9)
     assert not accepted and engine.state is state and refused.normals == pytest.approx(-1000 * normals)

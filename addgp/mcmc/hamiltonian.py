@@ -59,7 +59,7 @@ class Hamiltonian:
         self._normals = momentum.normals
 
     def step(self, engine: Engine, rng: np.random.Generator) -> tuple[bool, float] | None:
-        """One leapfrog step. Returns whether it was accepted and its error in energy, or None if nothing can move."""
+        """One leapfrog step. Returns whether it was accepted and the energy lost, or None if nothing can move."""
         if self._here is None or self._here.point.fit is not engine.fit:
             self._begin(engine, rng)
         here, root, size, count = self._here, self._root, self.step_size, len(self.metric.root)
@@ -80,7 +80,7 @@ class Hamiltonian:
             here.point.restore()
             self._normals = -start
         self.momentum = Momentum(self._normals[:count], uniform)
-        return accepted, abs(gain) if gain == gain else math.inf
+        return accepted, gain if gain == gain else -math.inf
 
     def _begin(self, engine: Engine, rng: np.random.Generator) -> None:
         """Which components move depends on the structure alone, which the step does not change."""

@@ -200,7 +200,7 @@ def _adapt(function: FunctionSampler, log: _Log, refit: bool) -> None:
     for _ in range(2):
         log.steps.append(function.hamiltonian.step_size)
         if (error := function.leapfrog()) is not None:
-            excess = min(math.sqrt(error / TUNING.energy_error), 3) - 1
+            excess = min(math.sqrt(abs(error) / TUNING.energy_error), 3) - 1
             function.hamiltonian.step_size *= math.exp(-excess * 0.4 / (len(log.steps) + 8) ** 0.6)
 
 
