@@ -67,8 +67,10 @@ def test_left_out_rows_are_calibrated_and_in_the_users_units(likelihood):
     optimism = (posterior.log_predictive_density(X, y, **extras) - checked["log_density"]).mean()
     # By Watanabe's expansion it is about the posterior variance of a row's log likelihood, which has no unit.
     fit, data = posterior.findings.structure.fit, posterior.record.problem.data
-    laws = (Given(data.row_sigma(draw.sigma), draw.parameters) for draw in fit.draws)
-    logs = list(map(fit.likelihood.log_density, [data.y] * len(fit.draws), fit.at_share_rows + data.offset, laws))
+    logs = [
+        fit.likelihood.log_density(data.y, f + data.offset, Given(data.row_sigma(draw.sigma), draw.parameters))
+        for draw, f in zip(fit.draws, fit.at_share_rows, strict=True)
+    ]
     assert optimism == pytest.approx(np.var(logs, 0).mean(), rel=0.25)
     pd.testing.assert_frame_equal(posterior.leave_one_out(), checked)
 
