@@ -111,5 +111,5 @@ def _digest(problem: Problem) -> str:
     digest = hashlib.sha256(repr((names, problem.n)).encode())
     for array in format2.table_arrays(problem):
         mantissas, exponents = np.frexp(np.where(np.abs(array) < NEGLIGIBLE, 0.0, array))
-        digest.update(np.ascontiguousarray(np.ldexp(mantissas.astype(np.float32), exponents, dtype=float)).data)
+        digest.update(np.ldexp(mantissas.astype(np.float32).astype(float), exponents).tobytes())
     return digest.hexdigest()
