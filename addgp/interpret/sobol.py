@@ -22,7 +22,7 @@ from addgp.interpret.structure import Structure
 from addgp.posterior.fit import Fit
 
 PAIRED_COLUMNS = 15
-ACCURACY = 1e-4  # of quadrature and truncation; no interval claims more
+ACCURACY = 1e-4  # of quadrature and truncation; a smaller index cannot be told from 0
 
 
 def sobol(structure: Structure, inputs: Any = None, *, level: float = 0.95, draws: int | None = None) -> pd.DataFrame:
@@ -81,10 +81,7 @@ def sobol_pairs(
 
 def _estimate(shares: np.ndarray, level: float, name: str, prefix: str = "") -> dict[str, np.ndarray]:
     found = estimate(shares, level, name, prefix)
-    return found | {
-        f"{prefix}lower": np.minimum(found[f"{prefix}lower"], (found[name] - ACCURACY).clip(0)),
-        f"{prefix}upper": np.maximum(found[f"{prefix}upper"], (found[name] + ACCURACY).clip(max=1)),
-    }
+    return found | {f"{prefix}lower": np.minimum(found[f"{prefix}lower"], (found[name] - ACCURACY).clip(0))}
 
 
 def _variance(anova: Anova) -> np.ndarray:
